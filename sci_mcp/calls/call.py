@@ -1,0 +1,154 @@
+"""What a tool is given to work with: one call's view of the project, the policy and the record."""
+
+from __future__ import annotations
+
+import getpass
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Literal
+
+from anyio import to_thread
+
+from sci_mcp.errors import ApprovalNeeded, Denied, InvalidInput
+from sci_mcp.policy import Decision, Policy
+from sci_mcp.project import Project
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Maker, Version
+from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.journal import new_call_id
+from sci_mcp.record.models import FileUse
+
+if TYPE_CHECKING:
+    from sci_mcp.calls.workbench import Workbench
+
+
+@dataclass(frozen=True)
+class Caller:
+    door: Literal["mcp", "cli", "code"]
+    client: str = ""
+    """The name that an MCP client gave for itself."""
+    run: int | None = None
+    """The run whose code is calling."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: float
+    total: float | None
+    message: str
+
+
+@dataclass
+class Call:
+    bench: Workbench
+    tool: str
+    caller: Caller
+    policy: Policy
+    """The policy in force when the call began."""
+    id: str = field(default_factory=new_call_id)
+    images: list[bytes] = field(default_factory=list)
+    """PNGs that go with the result."""
+    latest_progress: Progress | None = None
+
+    @property
+    def project(self) -> Project:
+        return self.bench.project
+
+    @property
+    def record(self) -> Record:
+        return self.bench.record
+
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """Cheap, and safe from any thread."""
+        self.latest_progress = Progress(done, total, message)
+
+    def audit(self, event: str, **facts: Any) -> None:
+        """Write an audit entry. It raises if it cannot, so write it before acting."""
+        who = {"user": _user(), "door": self.caller.door, "client": self.caller.client, "run": self.caller.run}
+        entry = {**{name: value for name, value in who.items() if value}, "call": self.id, "tool": self.tool, **facts}
+        self.record.audit.append(event, entry, copy_to=self.policy.audit.copy_to)
+
+    def require(self, decision: Decision) -> None:
+        """Audit a decision, and go on only if it allows."""
+        self.audit(
+            "decision",
+            action=decision.action,
+            kind=decision.kind,
+            subject=decision.subject,
+            rule=decision.rule,
+            origin=decision.origin,
+        )
+        said = f"{decision.kind} {decision.subject}: {decision.rule} ({decision.origin})."
+        if decision.action == "deny":
+            raise Denied(f"The policy refuses {said}", decision.hint)
+        if decision.action == "ask":
+            raise ApprovalNeeded(f"The policy asks about {said}", decision.hint)
+
+    def sealed_originals(self) -> dict[Path, str]:
+        """The user's files that hold a sealed dataset's values, each with the dataset's name."""
+        datasets = self.record.entries.current(Dataset).values()
+        return {self.project.resolve(path): it.name for it in datasets if it.sealed for path in it.hidden}
+
+    def readable(self, path: str | Path) -> Path:
+        """Resolve a caller's path and require that it may be read. Open it with `files.open_regular`."""
+        resolved = self.project.resolve(path)
+        self.require(self.policy.decide_read(self.project, resolved))
+        for original, dataset in self.sealed_originals().items():
+            if resolved.is_relative_to(original):
+                hint = "Finish the model on the discovery data, then freeze it with `dataset_unseal`."
+                self.require(
+                    Decision("deny", "read", self.project.name_of(resolved), f"{dataset} is sealed", "the record", hint)
+                )
+        return resolved
+
+    def writable(self, path: str | Path) -> Path:
+        """Resolve a caller's path and require that it may be written."""
+        if self.bench.profile == "reviewer":
+            raise Denied("The reviewer profile writes no files.", "File what you found with `review`.")
+        resolved = self.project.resolve(path)
+        self.require(self.policy.decide_write(self.project, resolved))
+        if resolved.is_dir() or resolved == self.project.results:
+            raise InvalidInput(f"{path} is a folder.", f"Name a file, such as {self.project.results_name}/table.csv.")
+        return resolved
+
+    async def use(self, path: Path) -> FileUse:
+        """A readable file as it is now, for the lineage of something made from it."""
+        return await to_thread.run_sync(self.record.use_of, path, self.policy.write_roots(self.project))
+
+    async def save(
+        self,
+        path: str | Path,
+        content: bytes | BinaryIO,
+        *,
+        inputs: Sequence[FileUse] = (),
+        sources: Sequence[str] = (),
+        step: str | None = None,
+    ) -> Version:
+        """Write an artifact as this tool's work."""
+        target = self.writable(path)
+        maker = Maker(
+            by="tool",
+            tool=self.tool,
+            call=self.id,
+            run=self.caller.run,
+            step=step,
+            inputs=[*inputs],
+            sources=[*sources],
+        )
+        return await to_thread.run_sync(self.record.artifacts.write, target, content, maker)
+
+
+@cache
+def _user() -> str:
+    """The account, by its number where possible: USER and LOGNAME are the caller's to set."""
+    if os.name != "posix":
+        return getpass.getuser()
+    import pwd
+
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())

@@ -1,0 +1,189 @@
+"""One project, served: the call path and the long-lived parts behind it."""
+
+import json
+import logging
+import math
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any, Literal, Self, TypeVar, cast
+
+import anyio
+from anyio.abc import TaskGroup
+
+from sci_mcp.calls.call import Call, Caller
+from sci_mcp.calls.jobs import Job, OnProgress
+from sci_mcp.calls.outcome import Outcome
+from sci_mcp.calls.tool import Arguments, Tool
+from sci_mcp.calls.validate import validate
+from sci_mcp.errors import Denied, InvalidInput, SciError, Unavailable, did_you_mean, from_os_error
+from sci_mcp.policy import PolicySource
+from sci_mcp.project import Project
+from sci_mcp.record import Record
+from sci_mcp.record.models import Status
+
+logger = logging.getLogger(__name__)
+
+Profile = Literal["full", "reviewer"]
+T = TypeVar("T")
+
+HAND_OVER_SECONDS = 45.0  # Kimi Code gives up on a call after 60 s
+_AUDITED_CHARACTERS = 500
+
+
+class Workbench:
+    tasks: TaskGroup
+    """For background work that lasts as long as the workbench is open."""
+
+    def __init__(
+        self,
+        project: Project,
+        policies: PolicySource,
+        tools: Iterable[Tool],
+        *,
+        profile: Profile = "full",
+        hand_over_seconds: float = HAND_OVER_SECONDS,
+    ) -> None:
+        self.project = project
+        self.policies = policies
+        self.profile = profile
+        self.hand_over_seconds = hand_over_seconds
+        self.record = Record(project)
+        self.jobs: dict[str, Job] = {}
+        self._tools = {tool.name: tool for tool in tools}
+        self._shared: dict[type, object] = {}
+        self._closing = AsyncExitStack()
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Self]:
+        failure: Exception | None = None
+        try:
+            async with anyio.create_task_group() as self.tasks:
+                try:
+                    yield self
+                except Exception as error:  # noqa: BLE001 - raised below as itself, not wrapped in a group
+                    failure = error
+                self.tasks.cancel_scope.cancel()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._closing.aclose()
+            self.record.close()
+        if failure:
+            raise failure
+
+    def shared(self, kind: type[T], make: Callable[[], T]) -> T:
+        """The one `kind` of this workbench, made on first use. Its `aclose`, if it has one, runs at the end."""
+        if kind not in self._shared:
+            made = self._shared[kind] = make()
+            if aclose := getattr(made, "aclose", None):
+                self._closing.push_async_callback(aclose)
+        return cast(T, self._shared[kind])
+
+    def offered(self) -> list[Tool]:
+        policy = self.policies.current()
+        in_profile = (tool for tool in self._tools.values() if self.profile == "full" or tool.reviewer)
+        return [tool for tool in in_profile if policy.decide_tool(tool.name).action != "deny"]
+
+    async def call(
+        self, name: str, arguments: dict[str, Any], caller: Caller, on_progress: OnProgress | None = None
+    ) -> Outcome:
+        """Make a call; failures come back as outcomes. Only a model, over MCP, gets a job id or a cut result."""
+        call = Call(self, name[:100], caller, self.policies.current())
+        try:
+            tool, args = self._admit(call, arguments)
+        except (SciError, OSError) as error:
+            return Outcome.of_error(_explained(error)).shaped(call.id)
+        job = self.jobs[call.id] = Job(call)
+        self.tasks.start_soon(self._act, job, tool, args)
+        try:
+            await job.wait(self.hand_over_seconds if caller.door == "mcp" and not tool.waits else math.inf, on_progress)
+        except anyio.get_cancelled_exc_class():
+            job.scope.cancel()
+            raise
+        if job.outcome is None:
+            return job.still_running()
+        return job.outcome.shaped(call.id) if caller.door == "mcp" else job.outcome
+
+    def _admit(self, call: Call, arguments: dict[str, Any]) -> tuple[Tool, Arguments]:
+        """Validate, decide, and journal the call before it acts."""
+        self.project.check()
+        try:
+            tool = self._tool(call.tool)
+            args = validate(tool, arguments, call.policy.limits.argument_kb)
+        except SciError as error:
+            call.audit("call", refused=error.code, message=error.message)
+            raise
+        given = args.model_dump(mode="json", exclude_unset=True)
+        call.audit("call", arguments={name: _brief(value) for name, value in given.items()})
+        call.require(call.policy.decide_tool(tool.name, from_code=call.caller.door == "code"))
+        self.record.recover()
+        if tool.effect == "runs" and (earlier := self.record.journal.claim_interrupted(tool.name, given)):
+            raise Unavailable(
+                "The server stopped during an identical call, so this one was not run: part of it may have acted.",
+                "Kernel variables are gone. Check `project_status`, then send the call again to run it anyway.",
+                status="interrupted",
+                job=earlier,
+            )
+        self.record.journal.begin(call.id, tool.name, given, call.caller.run)
+        return tool, args
+
+    def _tool(self, name: str) -> Tool:
+        if (tool := self._tools.get(name)) is None:
+            raise InvalidInput(f"There is no tool `{name}`.", did_you_mean(name, (it.name for it in self.offered())))
+        if self.profile == "reviewer" and not tool.reviewer:
+            raise Denied(f"The reviewer profile does not offer {name}.", "It only reads, and files findings.")
+        return tool
+
+    async def _act(self, job: Job, tool: Tool, args: Arguments) -> None:
+        call = job.call
+        status: Status = "interrupted"
+        outcome = Outcome.of_error(Unavailable("The server stopped during this call.", status=status))
+        try:
+            with job.scope:
+                outcome = await _attempt(call, tool, args)
+                status = "failed" if outcome.failed else "ok"
+            if job.scope.cancelled_caught:
+                status, outcome = "cancelled", Outcome({"status": "cancelled", "job": call.id})
+        finally:
+            job.outcome = self._conclude(call, status, outcome)
+            del self.jobs[call.id]
+            job.ended.set()
+
+    def _conclude(self, call: Call, status: Status, outcome: Outcome) -> Outcome:
+        try:
+            images = [self.record.blobs.put(image) for image in outcome.images]
+            self.record.journal.end(call.id, status, outcome.body, images)
+            call.audit("outcome", status=status, **({"error": outcome.body["error"]} if outcome.failed else {}))
+        except (SciError, OSError) as error:
+            if not outcome.failed:
+                said = _explained(error)
+                return Outcome.of_error(
+                    Unavailable(f"The call acted, but was not recorded whole. {said.message}", said.hint)
+                )
+        return outcome
+
+
+async def _attempt(call: Call, tool: Tool, args: Arguments) -> Outcome:
+    try:
+        result = await tool.act(call, args)
+        return result if isinstance(result, Outcome) else Outcome.of(result, call.images)
+    except Exception as error:  # noqa: BLE001 - the one place where a bug becomes a result
+        return Outcome.of_error(_explained(error), call.images)
+
+
+def _explained(error: BaseException) -> SciError:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, SciError):
+        return error
+    if isinstance(error, OSError):
+        return from_os_error(error)
+    logger.error("A call failed unexpectedly", exc_info=error)
+    return SciError(
+        f"sci-mcp has a bug: {type(error).__name__}: {str(error)[:300]}", "The server's log has the details."
+    )
+
+
+def _brief(value: Any) -> Any:
+    """The audit log shows the start of a long argument; the journal holds all of it."""
+    text = value if isinstance(value, str) else json.dumps(value)
+    return value if len(text) <= _AUDITED_CHARACTERS else f"{text[:_AUDITED_CHARACTERS]}… ({len(text)} characters)"

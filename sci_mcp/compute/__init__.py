@@ -1,0 +1,1 @@
+"""Python and R: kernels, background jobs and packages."""

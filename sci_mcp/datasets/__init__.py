@@ -1,0 +1,1 @@
+"""Readers and summaries: bytes in, tables out, no network."""

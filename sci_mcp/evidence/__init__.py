@@ -1,0 +1,1 @@
+"""What a result may claim: source checks, claims, the plan and review."""

@@ -1,0 +1,40 @@
+"""Where things live outside a project. The XDG variables are honoured on every system, and nothing is created here."""
+
+import os
+from pathlib import Path
+
+
+def _xdg(variable: str, fallback: str) -> Path:
+    named = Path(os.environ.get(variable, ""))
+    return (named if named.is_absolute() else Path.home() / fallback) / "sci-mcp"
+
+
+def config_dir() -> Path:
+    """What the user writes: the policy, their own connectors and skills."""
+    return _xdg("XDG_CONFIG_HOME", ".config")
+
+
+def cache_dir() -> Path:
+    """What can be fetched again."""
+    return _xdg("XDG_CACHE_HOME", ".cache")
+
+
+def data_dir() -> Path:
+    """What cannot be thrown away: sealed values, R and package environments."""
+    return _xdg("XDG_DATA_HOME", ".local/share")
+
+
+def state_dir() -> Path:
+    """What establishes trust: the user's key, grants and audit anchors."""
+    return _xdg("XDG_STATE_HOME", ".local/state")
+
+
+def own_dirs() -> tuple[Path, ...]:
+    return config_dir(), cache_dir(), data_dir(), state_dir()
+
+
+def shipped(name: str) -> Path:
+    """The `connectors` or `skills` folder: inside the package once installed, beside it in a checkout."""
+    package = Path(__file__).parent
+    beside = package.parent
+    return beside / name if (beside / "pyproject.toml").is_file() else package / "_shipped" / name

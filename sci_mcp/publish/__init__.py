@@ -1,0 +1,1 @@
+"""The record made readable for others: HTML report, notebooks, RO-Crate and replay."""

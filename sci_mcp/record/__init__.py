@@ -1,0 +1,52 @@
+"""The record of a project: SQLite and content-addressed files under `.sci-mcp/`. See docs/stored-format.md."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from sci_mcp.project import Project
+from sci_mcp.record.artifacts import Artifacts
+from sci_mcp.record.audit import AuditLog
+from sci_mcp.record.blobs import Blobs
+from sci_mcp.record.database import Database
+from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.digests import Digests
+from sci_mcp.record.entries import Entries
+from sci_mcp.record.journal import Journal
+from sci_mcp.record.models import FileUse
+from sci_mcp.record.presence import Presence
+from sci_mcp.record.runs import Runs
+
+
+class Record:
+    """Safe to share between threads and between processes. Nothing is created on disk until something is written."""
+
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.db = Database(project.record)
+        self.presence = Presence(project.record / "servers")
+        self.blobs = Blobs(project.record / "objects")
+        self.digests = Digests(self.db, project)
+        self.audit = AuditLog(self.db)
+        self.journal = Journal(self.db, self.presence)
+        self.runs = Runs(self.db, self.presence)
+        self.artifacts = Artifacts(self.db, project, self.blobs, self.digests)
+        self.entries = Entries(self.db)
+
+    def use_of(self, path: Path, versioned: Iterable[Path]) -> FileUse:
+        """A resolved path as it is now: an artifact version if it lies in a `versioned` folder. Use a thread."""
+        name = self.project.name_of(path)
+        if any(path.is_relative_to(folder) for folder in versioned) and (it := self.artifacts.save_if_changed(path)):
+            return FileUse(path=name, sha256=it.sha256, version=it.version)
+        dataset = None
+        if path.is_relative_to(self.project.data) and path != self.project.data:
+            dataset = self.entries.latest(Dataset, path.relative_to(self.project.data).parts[0])
+        return FileUse(path=name, sha256=self.digests.of(path), dataset=dataset.name if dataset else None)
+
+    def recover(self) -> None:
+        """Mark as interrupted whatever a process that is now gone left unfinished."""
+        self.journal.recover()
+        self.runs.recover()
+
+    def close(self) -> None:
+        self.db.close()
+        self.presence.close()

@@ -1,0 +1,123 @@
+"""The audit log: who did what, when and under which rule, in a hash chain."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sci_mcp import places
+from sci_mcp.errors import Unavailable
+from sci_mcp.record.database import Database, now
+from sci_mcp.record.signing import sign, standing
+from sci_mcp.redact import redact
+
+_PAGE = 1000
+
+
+@dataclass
+class Verification:
+    entries: int = 0
+    imported: int = 0
+    anchored: bool = False
+    """The end of the chain could be compared with the copy kept outside the project."""
+    problems: list[str] = field(default_factory=list)
+
+
+def _link(previous: str, seq: int, body: str) -> str:
+    return hashlib.sha256(f"{previous}\0{seq}\0{body}".encode()).hexdigest()
+
+
+class AuditLog:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def append(self, event: str, facts: dict[str, Any], *, copy_to: str = "") -> None:
+        """Raises if the entry cannot be written, here or to the second destination; the action must then not happen."""
+        body = redact(json.dumps({"at": now(), "event": event, **facts}))
+        with self._db.transaction() as db:
+            last = db.execute("SELECT seq, hash FROM audit ORDER BY seq DESC LIMIT 1").fetchone()
+            seq, previous = (last["seq"], last["hash"]) if last else (0, "")
+            link = _link(previous, seq + 1, body)
+            db.execute("INSERT INTO audit VALUES (?, ?, ?, ?)", (seq + 1, body, link, sign("audit", link)))
+            if copy_to:
+                project = str(self._db.path.parent.parent)
+                _copy(copy_to, json.dumps({"project": project, "seq": seq + 1, **json.loads(body), "hash": link}))
+        self._move_anchor(seq + 1, link)
+
+    def entries(self) -> Iterator[dict[str, Any]]:
+        for seq, body, link, code in self._rows():
+            imported = {} if standing(code, "audit", link) == "own" else {"imported": True}
+            yield {"seq": seq, **json.loads(body), "hash": link, **imported}
+
+    def verify(self) -> Verification:
+        anchor = self._anchor()
+        found = Verification(anchored=anchor is not None)
+        last, previous = 0, ""
+        for seq, body, link, code in self._rows():
+            made = standing(code, "audit", link)
+            if seq != last + 1:
+                found.problems.append(f"{_span(last + 1, seq - 1)} removed")
+            elif link != _link(previous, seq, body) or made == "edited":
+                found.problems.append(f"entry {seq} was edited")
+            if anchor and anchor[0] == seq and anchor[1] != link:
+                found.problems.append(f"the log up to entry {seq} is not the one that was written here")
+            found.entries += 1
+            found.imported += made == "imported"
+            last, previous = seq, link
+        if anchor and anchor[0] > last:
+            found.problems.append(f"{_span(last + 1, anchor[0])} removed from the end")
+        return found
+
+    def _rows(self) -> Iterator[tuple[int, str, str, str]]:
+        after = -1
+        while page := self._db.rows("SELECT * FROM audit WHERE seq > ? ORDER BY seq LIMIT ?", after, _PAGE):
+            yield from (tuple(row) for row in page)
+            after = page[-1]["seq"]
+
+    def _anchor_path(self) -> Path:
+        return places.state_dir() / "anchors" / hashlib.sha256(os.fsencode(self._db.path)).hexdigest()[:32]
+
+    def _anchor(self) -> tuple[int, str] | None:
+        try:
+            seq, link = self._anchor_path().read_text().split()
+            return int(seq), link
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def _move_anchor(self, seq: int, link: str) -> None:
+        """The anchor moves only along the chain that it is on, so later entries cannot cover up a cut."""
+        if anchor := self._anchor():
+            row = self._db.row("SELECT hash FROM audit WHERE seq = ?", anchor[0])
+            if anchor[0] >= seq or row is None or row["hash"] != anchor[1]:
+                return
+        path = self._anchor_path()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("r+b" if anchor else "wb") as stream:  # one write of a fixed size, in place
+            stream.write(f"{seq:020} {link}".encode())
+
+
+def _span(first: int, last: int) -> str:
+    return f"entry {first} was" if first == last else f"entries {first} to {last} were"
+
+
+def _copy(destination: str, line: str) -> None:
+    """Append to a file, or send to `syslog` or `syslog:SOCKET`."""
+    import socket
+
+    try:
+        if destination.partition(":")[0] == "syslog":
+            usual = "/dev/log" if Path("/dev/log").exists() else "/var/run/syslog"
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as log:
+                log.settimeout(5)
+                log.sendto(f"<14>sci-mcp: {line}".encode(), destination.partition(":")[2] or usual)  # user.info
+        else:
+            with Path(destination).open("ab", buffering=0) as stream:
+                stream.write(line.encode() + b"\n")
+    except OSError as error:
+        raise Unavailable(
+            f"The audit entry could not be copied to {destination} ({error.strerror or error}), so nothing was done.",
+            "Ask whoever set `audit.copy_to` to make that destination writable.",
+        ) from error

@@ -1,0 +1,74 @@
+"""Immutable files named by their SHA-256, so that equal content is stored once."""
+
+import hashlib
+import io
+import os
+import re
+import secrets
+from pathlib import Path
+from typing import BinaryIO
+
+from sci_mcp.errors import BadData
+from sci_mcp.files import PARTIAL_PREFIX, open_regular
+
+_BLOCK = 1 << 20
+
+
+class Blobs:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, sha256: str) -> Path:
+        if not re.fullmatch("[0-9a-f]{64}", sha256):
+            raise BadData("The record names stored content by something that is not a checksum.", _DOCTOR)
+        return self.folder / sha256[:2] / sha256
+
+    def put(self, content: bytes) -> str:
+        sha256 = hashlib.sha256(content).hexdigest()
+        return sha256 if self._keep(sha256) else self.put_stream(io.BytesIO(content))[0]
+
+    def put_stream(self, source: BinaryIO) -> tuple[str, int]:
+        """Store what `source` yields, in bounded memory; returns its checksum and size."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        partial = self.folder / (PARTIAL_PREFIX + secrets.token_hex(8))
+        digest, size = hashlib.sha256(), 0
+        try:
+            with partial.open("xb") as copy:
+                while block := source.read(_BLOCK):
+                    digest.update(block)
+                    size += copy.write(block)
+                sha256 = digest.hexdigest()
+                if self._keep(sha256):
+                    return sha256, size
+                copy.flush()
+                os.fsync(copy.fileno())
+            target = self.path(sha256)
+            target.parent.mkdir(exist_ok=True)
+            partial.chmod(0o444)
+            partial.replace(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        return sha256, size
+
+    def open(self, sha256: str) -> BinaryIO:
+        try:
+            return open_regular(self.path(sha256))
+        except FileNotFoundError:
+            raise BadData(f"The stored content {sha256[:12]} is missing from the record.", _DOCTOR) from None
+
+    def read(self, sha256: str) -> bytes:
+        with self.open(sha256) as stream:
+            return stream.read()
+
+    def _keep(self, sha256: str) -> bool:
+        """Whether the content is here already. Its time is renewed, since `gc` spares recent files."""
+        try:
+            os.utime(self.path(sha256))
+        except FileNotFoundError:
+            return False
+        except PermissionError:  # stored by another member of a shared project
+            pass
+        return True
+
+
+_DOCTOR = "`sci-mcp doctor` lists what is damaged."

@@ -1,0 +1,140 @@
+"""Runs of Python and R, and the values that they name."""
+
+import sqlite3
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field
+
+from sci_mcp.errors import NotFound
+from sci_mcp.record.database import Database, now
+from sci_mcp.record.entries import Entry
+from sci_mcp.record.models import FileUse, Status, Stored
+from sci_mcp.record.presence import Presence
+from sci_mcp.record.signing import is_imported, sign
+
+Language = Literal["python", "r"]
+
+
+class RunError(Stored):
+    message: str
+    line: int | None = None
+    traceback: str = ""
+
+
+class VariableUse(Stored):
+    """A kernel variable that a run took from an earlier run."""
+
+    name: str
+    run: int
+    possible: bool = False
+
+
+class Observation(Stored):
+    """Something seen inside the kernel while the code ran, such as what a model was fitted on."""
+
+    kind: str
+    line: int | None = None
+    facts: dict[str, Any] = {}
+
+
+class Run(Stored):
+    id: int = Field(default=0, exclude=True)
+    imported: bool = Field(default=False, exclude=True)
+
+    language: Language
+    code: str
+    call: str = ""
+    step: str | None = None
+    kernel: str = ""
+    """The kernel's name; empty for a background job."""
+    kernel_life: str = ""
+    """Runs share variables only if they share this."""
+    job: str | None = None
+    task: int | None = None
+    """Its index in a job array."""
+    backend: str = ""
+    status: Status = "running"
+    started: str = Field(default_factory=now)
+    ended: str | None = None
+    seconds: float | None = None
+
+    stdout: str = ""
+    stderr: str = ""
+    result: str | None = None
+    warnings: list[str] = []
+    messages: list[str] = []
+    error: RunError | None = None
+
+    environment: str | None = None
+    """The blob that holds JSON of the interpreter's and the loaded packages' versions."""
+    read: list[FileUse] = []
+    wrote: list[FileUse] = []
+    uses: list[VariableUse] = []
+    observations: list[Observation] = []
+
+
+class Value(Entry):
+    """A result that a run named with `sci.value`."""
+
+    kind: ClassVar[str] = "value"
+
+    name: str
+    value: Any
+    run: int
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+class Runs:
+    def __init__(self, db: Database, presence: Presence) -> None:
+        self._db = db
+        self._presence = presence
+
+    def add(self, run: Run) -> Run:
+        """Number a run and store it. One still `running` becomes `interrupted` if this process dies."""
+        with self._db.transaction() as db:
+            cursor = db.execute(
+                "INSERT INTO runs (owner, status, body, code) VALUES (?, '', '', '')", (self._presence.announce(),)
+            )
+            run.id = cursor.lastrowid or 0
+            self.save(run)
+        return run
+
+    def save(self, run: Run) -> None:
+        body = run.model_dump_json()
+        code = "" if run.imported else sign("run", run.id, body)
+        with self._db.transaction() as db:
+            db.execute("UPDATE runs SET status = ?, body = ?, code = ? WHERE id = ?", (run.status, body, code, run.id))
+
+    def get(self, number: int) -> Run:
+        row = self._db.row("SELECT * FROM runs WHERE id = ?", number) if 0 < number < 2**63 else None
+        if row is None:
+            raise NotFound(f"There is no run {number}.", "`project_status` lists the latest runs.")
+        return _load(row)
+
+    def all(self) -> list[Run]:
+        return [_load(row) for row in self._db.rows("SELECT * FROM runs ORDER BY id")]
+
+    def latest(self, count: int) -> list[Run]:
+        """Oldest first."""
+        return [_load(row) for row in reversed(self._db.rows("SELECT * FROM runs ORDER BY id DESC LIMIT ?", count))]
+
+    def count_by_status(self) -> dict[str, int]:
+        return {row[0]: row[1] for row in self._db.rows("SELECT status, count(*) FROM runs GROUP BY status")}
+
+    def recover(self) -> None:
+        for row in self._db.rows("SELECT id, owner FROM runs WHERE status IN ('queued', 'running')"):
+            if not self._presence.is_alive(row["owner"]):
+                with self._db.transaction():
+                    run = self.get(row["id"])
+                    if run.status in ("queued", "running"):
+                        run.status = "interrupted"
+                        self.save(run)
+
+
+def _load(row: sqlite3.Row) -> Run:
+    run = Run.model_validate_json(row["body"])
+    run.id, run.imported = row["id"], is_imported(row["code"], "run", row["id"], row["body"])
+    return run

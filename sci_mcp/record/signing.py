@@ -1,0 +1,46 @@
+"""Tells what this user's sci-mcp wrote from what arrived with a cloned or copied project."""
+
+import hashlib
+import hmac
+import secrets
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from sci_mcp import places
+from sci_mcp.files import replacing
+
+Standing = Literal["own", "imported", "edited"]
+
+
+@cache
+def _key(folder: Path) -> tuple[bytes, str]:
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path = folder.resolve() / "key"
+    with FileLock(folder / "key.lock"):
+        if not path.exists():
+            with replacing(path, 0o600) as stream:
+                stream.write(secrets.token_bytes(32))
+    key = path.read_bytes()
+    return key, hashlib.sha256(key).hexdigest()[:8]
+
+
+def sign(*parts: object) -> str:
+    """A code over `parts` that names the key it was made with."""
+    key, name = _key(places.state_dir())
+    message = "\0".join(map(str, parts)).encode(errors="surrogatepass")
+    return f"{name}:{hmac.digest(key, message, 'sha256').hex()[:32]}"
+
+
+def standing(code: str, *parts: object) -> Standing:
+    expected = sign(*parts)
+    if code == expected:
+        return "own"
+    return "edited" if code.partition(":")[0] == expected.partition(":")[0] else "imported"
+
+
+def is_imported(code: str, *parts: object) -> bool:
+    """True of anything this user's key does not vouch for."""
+    return code != sign(*parts)

@@ -1,0 +1,1 @@
+"""The only way to start user code."""

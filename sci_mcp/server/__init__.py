@@ -1,0 +1,1 @@
+"""MCP: transports, schemas and elicitation."""

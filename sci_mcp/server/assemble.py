@@ -1,0 +1,17 @@
+"""Puts a project, its policy and the tools together."""
+
+from pathlib import Path
+
+from sci_mcp.calls import Workbench
+from sci_mcp.calls.workbench import Profile
+from sci_mcp.policy import PolicySource
+from sci_mcp.project import Project
+from sci_mcp.tools import all_tools
+
+
+def workbench_for(folder: Path, policy_file: Path | None = None, profile: Profile = "full") -> Workbench:
+    """Reads the policy, and raises if it does not parse. Creates nothing."""
+    root = folder.resolve()
+    policies = PolicySource(root, policy_file)
+    folders = policies.current().folders
+    return Workbench(Project(root, folders.data, folders.results), policies, all_tools(), profile=profile)

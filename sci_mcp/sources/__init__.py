@@ -1,0 +1,1 @@
+"""Outside knowledge: the connector engine, GEO, genes, proteins and literature."""

@@ -1,0 +1,1 @@
+"""What the tests share: a real client, a loopback mirror and the command line."""
