@@ -11,6 +11,7 @@ import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
@@ -50,7 +51,7 @@ def _parent_of(path: Path, *, create: bool = False) -> Iterator[tuple[int | None
         os.close(folder)
 
 
-def open_regular(path: Path) -> BinaryIO:
+def open_regular(path: Path) -> BufferedReader:
     """Open a resolved path for reading. Links, pipes, sockets and devices are refused, without blocking."""
     try:
         with _parent_of(path) as (folder, name):

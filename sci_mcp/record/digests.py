@@ -34,7 +34,7 @@ class Digests:
             return known
         began = time.time_ns()
         with open_regular(path) as stream:
-            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
         self.remember(path, status, sha256, began)
         return sha256
 
