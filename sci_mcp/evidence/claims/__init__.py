@@ -1,0 +1,1 @@
+"""What a report says, and the evidence that each of its numbers is bound to."""

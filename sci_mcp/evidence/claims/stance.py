@@ -1,0 +1,80 @@
+"""Whether a sentence states a thing, denies it, only entertains it, or credits it to someone else."""
+
+import re
+from typing import Literal
+
+Stance = Literal["asserted", "negated", "hedged", "cited"]
+
+_BREAK = re.compile(
+    r"[;:—]|\s[-–]{1,2}\s|\b(?:but|however|although|though|whereas|while|because|since|so|therefore|thus|hence|yet)\b"
+    r"|\binstead\b(?! of)|,\s*(?:and|which|we|it|then)\b|\band\s+(?=(?:we|it|the|then|was|were|is|are|used)\b)",
+    re.I,
+)
+_NOT_A_DENIAL = re.compile(
+    r"\bnot (?:only|just|surprisingly)\b|\bno (?:fewer|less|more) than\b|\bno\. ?\d"
+    r"|\b(?:without|with no) (?:any )?(?:further |additional )?[\w-]+(?: (?:or|and) [\w-]+)?(?=\s*,)",
+    re.I,
+)
+_DENIES_WHAT_FOLLOWS = re.compile(
+    r"\b(?:no|not|never|neither|nor|none|without|cannot|unable|lack(?:s|ed|ing)?|absence|instead of|rather than"
+    r"|in place of|in lieu of|failed to|skipp(?:ed|ing)|omitt(?:ed|ing)|abandoned|decided against|refrained)\b"
+    r"|n['’]t\b|\bnon-$",
+    re.I,
+)
+_DENIES_WHAT_WENT_BEFORE = re.compile(
+    r"^(?:(?!\b(?:was|were|is|are|that|which|who)\b)[^,]){0,80}?"
+    r"(?:\b(?:was|were|is|are|has|have|had|could|can|did|does|do|will|would|should)\s*(?:\w+ly |therefore |thus |also )?"
+    r"(?:not\b|n['’]t\b|never\b)(?! (?:significant|differ|chang|affect|alter|overlap|exceed|refit|retrain))"
+    r"|\bcannot\b|\bfail(?:ed|s)\b|\bcrashed\b|\berrored\b|\btimed out\b"
+    r"|\b(?:was|were|is|are|been|remains?) (?:\w+ly |therefore |thus )?"
+    r"(?:skipped|omitted|abandoned|unavailable|missing|impossible|withheld|left out|lacking|pending|unsupported))"
+    r"|^\W*[:|—–(-]\W*(?:not\b|none\b|no\b|n/a\b|skipped|omitted|failed|unavailable|unsupported|gated|pending)",
+    re.I,
+)
+_HEDGE = re.compile(
+    r"\b(?:would|should|might|may|will|must|could(?= be\b)|if|unless|until|whether|future|next steps?|to do|todo"
+    r"|plan(?:s|ned)? (?:to|was)|intend(?:s|ed)?|recommend\w*|propos(?:e|ed)|hypothetical\w*|ideally"
+    r"|need(?:s|ed)?|requir(?:es?|ing)|await(?:s|ing)?|warrant(?:s|ed)?|remains? to|yet to)\b",
+    re.I,
+)
+_CREDIT = re.compile(
+    r"\bet al\b|\b(?:the|that|their|a|an|one) (?:original|published|earlier|previous|prior|source|recent) "
+    r"(?:paper|study|article|report|analysis|publication|work|authors?)\b"
+    r"|\bthe (?:paper|article|authors|publication|literature|preprint)\b|\baccording to\b"
+    r"|\b(?:previously|originally) (?:reported|published|described|found)\b|\bpublished\b|\bthey (?:report|found)"
+    r"|\b(?:previous|prior|earlier|other) (?:studies|work|reports)\b"
+    r"|(?-i:\b[A-Z][a-z]+(?: (?:and|&) [A-Z][a-z]+)?,? \(?(?:19|20)\d\d\)?,? (?:report|found|show|identif|observ))",
+    re.I,
+)
+_OURS = re.compile(r"\b(?:we|our|ours|I|my|here|this (?:analysis|study|work|reanalysis|reproduction))\b", re.I)
+
+
+def clause_around(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span of the clause that holds `text[start:end]`."""
+    left, right = 0, len(text)
+    for found in _BREAK.finditer(text):
+        if found.end() <= start:
+            left = found.end()
+        elif found.start() >= end:
+            right = found.start()
+            break
+    return left, right
+
+
+def is_credited(text: str, start: int, end: int) -> bool:
+    """Whether the span is given as another's finding: the nearest owner named in its clause is not the writer."""
+    _, right = clause_around(text, start, end)
+    owners = [(found.start(), False) for found in _OURS.finditer(text, 0, right)]
+    owners += [(found.start(), True) for found in _CREDIT.finditer(text, 0, right)]
+    return bool(owners) and min(owners, key=lambda owner: abs(owner[0] - start))[1]
+
+
+def stance_of(text: str, start: int, end: int) -> Stance:
+    """How a sentence stands towards the words at `text[start:end]`."""
+    left, right = clause_around(text, start, end)
+    before = _NOT_A_DENIAL.sub("", text[left:start])
+    if _DENIES_WHAT_FOLLOWS.search(before) or _DENIES_WHAT_WENT_BEFORE.search(text[end : max(right, end + 16)]):
+        return "negated"
+    if _HEDGE.search(text, left, right) or text.rstrip().endswith("?"):
+        return "hedged"
+    return "cited" if is_credited(text, start, end) else "asserted"

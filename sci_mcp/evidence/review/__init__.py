@@ -1,0 +1,1 @@
+"""The review: rules that compare what is claimed with what the record holds."""
