@@ -50,7 +50,7 @@ class Blobs:
             partial.unlink(missing_ok=True)
         return sha256, size
 
-    def open(self, sha256: str) -> BinaryIO:
+    def open(self, sha256: str) -> io.BufferedReader:
         try:
             return open_regular(self.path(sha256))
         except FileNotFoundError:

@@ -36,6 +36,9 @@ class Presence:
             return True
         return False
 
+    def others_alive(self) -> bool:
+        return any(self.is_alive(path.name) for path in self._folder.glob("*") if path.name != self._name)
+
     def close(self) -> None:
         if self._held is not None:
             self._held.release()

@@ -15,11 +15,37 @@ from sci_mcp.cli.options import policy_option, project_option
     default="full",
     help="`reviewer` offers only the reading tools, and lets `review` file findings.",
 )
-def command(folder: Path, policy_file: Path | None, profile: Literal["full", "reviewer"]) -> None:
-    """Serve one project over MCP, on standard input and output."""
+@click.option("--http", is_flag=True, help="Serve Streamable HTTP at /mcp, behind a bearer token.")
+@click.option("--host", default="127.0.0.1", show_default=True, help="With --http: the address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8765, show_default=True, help="With --http; 0 picks one."
+)
+@click.option(
+    "--allow-host", "names", multiple=True, metavar="NAME", help="With --http: another name that clients use."
+)
+def command(
+    folder: Path,
+    policy_file: Path | None,
+    profile: Literal["full", "reviewer"],
+    http: bool,
+    host: str,
+    port: int,
+    names: tuple[str, ...],
+) -> None:
+    """Serve one project over MCP, on standard input and output unless --http is given."""
     import anyio
 
     from sci_mcp.server.app import serve_stdio
     from sci_mcp.server.assemble import workbench_for
 
-    anyio.run(serve_stdio, workbench_for(folder, policy_file, profile))
+    bench = workbench_for(folder, policy_file, profile)
+    if not http:
+        return anyio.run(serve_stdio, bench)
+
+    from sci_mcp.server.http import bearer_token, in_url, listen, serve_http
+
+    token, where = bearer_token()
+    with listen(host, port) as listener:
+        address = f"http://{in_url(host)}:{listener.getsockname()[1]}/mcp"
+        click.echo(f"Serving {bench.project.root} at {address} with the bearer token in {where}", err=True)
+        return anyio.run(serve_http, bench, listener, token, [host, *names])

@@ -1,0 +1,32 @@
+"""Printing what agents and outside services wrote, as text that cannot steer the terminal."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import click
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: object) -> str:
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))
+
+
+def say(text: object = "", *, bold: bool = False, colour: str | None = None) -> None:
+    click.secho(inert(text), bold=bold, fg=colour)
+
+
+def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
+    """Aligned columns, a line a row, so that the output can be searched."""
+    cells = [[" ".join(inert("" if cell is None else cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        click.echo(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def size_in_words(size: float) -> str:
+    for unit in ("bytes", "kB", "MB"):
+        if size < 1000:
+            return f"{size:.0f} {unit}"
+        size /= 1000
+    return f"{size:.1f} GB"

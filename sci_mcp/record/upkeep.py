@@ -1,0 +1,96 @@
+"""Checking the store, and freeing what nothing needs."""
+
+import hashlib
+import re
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import ClassVar
+
+from sci_mcp.errors import BadData
+from sci_mcp.files import PARTIAL_PREFIX
+from sci_mcp.record import Record
+from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.entries import Entry
+
+_CHECKSUM = re.compile(r"\b[0-9a-f]{64}\b")
+_SPARED_SECONDS = 3600  # content is stored a moment before the row that names it, perhaps by another process
+
+
+class Freed(Entry):
+    """The content of superseded versions that `gc` removed. The versions themselves stay on record."""
+
+    kind: ClassVar[str] = "freed"
+
+    checksums: list[str]
+
+
+def problems(record: Record) -> Iterator[str]:
+    """Everything that is wrong with the store. Reads all stored content."""
+    for (verdict,) in record.db.rows("PRAGMA integrity_check"):
+        if verdict != "ok":
+            yield f"the database is damaged: {verdict}"
+    yield from (f"audit log: {problem}" for problem in record.audit.verify().problems)
+    named = {it.sha256: f"{it.path} version {it.version}" for it in record.artifacts.history()}
+    named |= {run.environment: f"run {run.id}'s package list" for run in record.runs.all() if run.environment}
+    stored = {path.name for path in _stored(record)}
+    accounted_for = stored | _freed(record)
+    yield from (f"the content of {name} is missing" for it, name in named.items() if it not in accounted_for)
+    for sha256 in sorted(stored):
+        with record.blobs.open(sha256) as stream:
+            if hashlib.file_digest(stream, "sha256").hexdigest() != sha256:
+                yield f"the stored content of {named.get(sha256, sha256)} no longer matches its checksum"
+    for dataset in record.entries.current(Dataset).values():
+        for name, sha256 in () if dataset.sealed else dataset.files.items():
+            if record.digests.of(record.project.resolve(dataset.path) / name) != sha256:
+                yield f"{dataset.path}/{name} was changed or removed after the dataset was recorded"
+
+
+def unneeded(record: Record, *, superseded: bool) -> list[Path]:
+    """Leftovers of interrupted writes and content that nothing names.
+
+    With `superseded`, also old versions that nothing read, cited or froze. What the user wrote by hand always stays,
+    since no run can make it again.
+    """
+    needed = _needed(record, superseded=superseded)
+    project = record.project
+    leftovers = [
+        path
+        for folder in (project.record, project.results, project.data)
+        if not folder.is_symlink()
+        for path in folder.rglob(f"{PARTIAL_PREFIX}*")
+    ]
+    spare_from = time.time() - _SPARED_SECONDS if record.presence.others_alive() else float("inf")
+    unnamed = [path for path in _stored(record) if path.name not in needed]
+    return [path for path in leftovers + unnamed if path.lstat().st_mtime < spare_from]
+
+
+def note_freed(record: Record, paths: Iterable[Path]) -> None:
+    """Call before removing `paths`, so that a missing version is never taken for damage."""
+    versions = {it.sha256 for it in record.artifacts.history()}
+    if checksums := sorted(versions & {path.name for path in paths}):
+        record.entries.add(Freed(checksums=checksums))
+
+
+def require_content(record: Record, sha256: str) -> None:
+    if not record.blobs.path(sha256).exists() and sha256 in _freed(record):
+        raise BadData("That version's content was removed by `sci-mcp gc --superseded`.", "Use a later version.")
+
+
+def _needed(record: Record, *, superseded: bool) -> set[str]:
+    """Any checksum that the record mentions counts, so kinds of entry added later are safe without a word here."""
+    texts = [row[0] for row in record.db.rows("SELECT body FROM entries WHERE kind != ?", Freed.kind)]
+    texts += [row[0] for row in record.db.rows("SELECT images FROM calls")]
+    texts += [run.model_dump_json(exclude={"wrote"}) for run in record.runs.all()]
+    versions = record.artifacts.history()
+    texts += [it.maker.model_dump_json() for it in versions]
+    kept = [*record.artifacts.current().values(), *(it for it in versions if not superseded or it.maker.by == "user")]
+    return {sha256 for text in texts for sha256 in _CHECKSUM.findall(text)} | {it.sha256 for it in kept}
+
+
+def _stored(record: Record) -> list[Path]:
+    return [path for path in record.blobs.folder.glob("??/*") if _CHECKSUM.fullmatch(path.name)]
+
+
+def _freed(record: Record) -> set[str]:
+    return {sha256 for entry in record.entries.history(Freed) for sha256 in entry.checksums}
