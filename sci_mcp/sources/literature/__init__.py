@@ -1,0 +1,1 @@
+"""Papers: finding them, looking them up, and reading them."""

@@ -1,0 +1,105 @@
+"""What a registry or index says about one paper, in the same form whichever service said it."""
+
+import html
+import re
+from typing import Literal, Self
+
+from pydantic import Field
+
+from sci_mcp.record.models import Stored
+
+Retraction = Literal["retracted", "concern", "notice", "corrected", "none", "unchecked"]
+_GRAVEST_FIRST: tuple[Retraction, ...] = ("retracted", "concern", "corrected")
+
+
+class Author(Stored):
+    family: str
+    """Or a group's whole name."""
+    given: str = ""
+
+    def __str__(self) -> str:
+        initials = self.given if self.given.isupper() else "".join(re.findall(r"\b\w", self.given))
+        return f"{self.family} {re.sub(r'[. -]', '', initials)}".strip()
+
+
+class Notice(Stored):
+    """Something published about a work after it appeared."""
+
+    kind: Literal["retracted", "concern", "corrected"]
+    by: str
+    """The service that lists it."""
+    id: str | None = None
+    date: str | None = None
+
+
+class Work(Stored):
+    doi: str | None = None
+    pmid: str | None = None
+    pmcid: str | None = None
+    arxiv: str | None = None
+    titles: list[str] = []
+    """The usual form first; then translations, and forms with or without the subtitle."""
+    authors: list[Author] = []
+    years: list[int] = []
+    """The year of the issue first; then any other that is right, such as that of online publication."""
+    venues: list[str] = []
+    """The full name first; then abbreviations, series and the like."""
+    publisher: str | None = None
+    volume: str | None = None
+    issue: str | None = None
+    pages: str | None = None
+    type: str | None = None
+    preprint: bool = False
+    published_as: str | None = None
+    """The DOI of a preprint's published version."""
+    notices: list[Notice] = []
+    is_notice: bool = False
+    open_access: bool | None = None
+    services: list[str] = []
+    abstract: str = Field(default="", exclude=True)
+
+    @property
+    def title(self) -> str:
+        return self.titles[0] if self.titles else ""
+
+    @property
+    def keys(self) -> list[str]:
+        named = {"doi": self.doi, "pmid": self.pmid, "pmcid": self.pmcid, "arxiv": self.arxiv}
+        return [f"{kind}:{value}" for kind, value in named.items() if value]
+
+    @property
+    def retraction(self) -> Retraction:
+        if self.is_notice:
+            return "notice"
+        kinds = {notice.kind for notice in self.notices}
+        return next((kind for kind in _GRAVEST_FIRST if kind in kinds), "none")
+
+    def merged(self, other: Self) -> Self:
+        """This record, completed from another of the same work. A notice that either lists is kept."""
+        fields = {}
+        for name in type(self).model_fields:
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(mine, list) and name != "authors":
+                fields[name] = mine + [item for item in theirs if item not in mine]
+            else:
+                fields[name] = mine or theirs
+        fields["authors"] = max(self.authors, other.authors, key=len)
+        return type(self)(**fields)
+
+    def brief(self) -> dict[str, object]:
+        """For a result: enough to recognise and cite it."""
+        authors = ", ".join(map(str, self.authors[:3])) + (", et al." if len(self.authors) > 3 else "")
+        fields = {
+            "title": self.title[:400],
+            "authors": authors[:200],
+            "year": self.years[0] if self.years else None,
+            "venue": self.venues[0][:200] if self.venues else None,
+            **self.model_dump(include={"doi", "pmid", "pmcid", "arxiv", "preprint"}),
+        }
+        return {name: value for name, value in fields.items() if value}
+
+
+def plain(markup: str | None) -> str:
+    """A field that may hold inline tags, entities and line breaks, as one line of text."""
+    spaced = re.sub(r"</(?:jats:)?(?:p|title|h\d|sec)>|<br\s*/?>", " ", html.unescape(markup or ""))
+    return " ".join(html.unescape(re.sub(r"</?[a-zA-Z][\w:-]*(?:\s+[\w:-]+=[^<>]*)?/?>", "", spaced)).split())
