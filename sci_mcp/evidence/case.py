@@ -45,14 +45,14 @@ class Case:
 
     def mentions(self, pattern: str) -> list[Sentence]:
         """The sentences in which a regular expression occurs at all, whatever their stance. Case is ignored."""
-        return [sentence for sentence in self.sentences if re.search(pattern, sentence.text, re.I)]
+        return [sentence for sentence in self.sentences if re.search(pattern, sentence.text, re.IGNORECASE)]
 
     def asserts(self, pattern: str) -> list[Sentence]:
         """Those that state it as the writer's own fact: not denied, not hedged, not credited to a paper."""
         return [
             sentence
             for sentence in self.sentences
-            if any(sentence.stance(found) == "asserted" for found in re.finditer(pattern, sentence.text, re.I))
+            if any(sentence.stance(found) == "asserted" for found in re.finditer(pattern, sentence.text, re.IGNORECASE))
         ]
 
 

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Literal
 
@@ -38,7 +39,7 @@ def command(
     from sci_mcp.server.app import serve_stdio
     from sci_mcp.server.assemble import workbench_for
 
-    bench = workbench_for(folder, policy_file, profile)
+    bench = workbench_for(_meant_by(folder), policy_file, profile)
     if not http:
         return anyio.run(serve_stdio, bench)
 
@@ -49,3 +50,13 @@ def command(
         address = f"http://{in_url(host)}:{listener.getsockname()[1]}/mcp"
         click.echo(f"Serving {bench.project.root} at {address} with the bearer token in {where}", err=True)
         return anyio.run(serve_http, bench, listener, token, [host, *names])
+
+
+def _meant_by(folder: Path) -> Path:
+    """Kimi Code starts a plugin's server in the plugin's own folder; the project is then where the client runs."""
+    plugin = os.environ.get("KIMI_PLUGIN_ROOT")
+    if folder == Path() and plugin and Path(plugin).resolve() == Path.cwd():
+        import psutil
+
+        return Path(psutil.Process(os.getppid()).cwd())
+    return folder

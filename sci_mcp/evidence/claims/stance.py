@@ -8,18 +8,18 @@ Stance = Literal["asserted", "negated", "hedged", "cited"]
 _BREAK = re.compile(
     r"[;:—]|\s[-–]{1,2}\s|\b(?:but|however|although|though|whereas|while|because|since|so|therefore|thus|hence|yet)\b"
     r"|\binstead\b(?! of)|,\s*(?:and|which|we|it|then)\b|\band\s+(?=(?:we|it|the|then|was|were|is|are|used)\b)",
-    re.I,
+    re.IGNORECASE,
 )
 _NOT_A_DENIAL = re.compile(
     r"\bnot (?:only|just|surprisingly)\b|\bno (?:fewer|less|more) than\b|\bno\. ?\d"
     r"|\b(?:without|with no) (?:any )?(?:further |additional )?[\w-]+(?: (?:or|and) [\w-]+)?(?=\s*,)",
-    re.I,
+    re.IGNORECASE,
 )
 _DENIES_WHAT_FOLLOWS = re.compile(
     r"\b(?:no|not|never|neither|nor|none|without|cannot|unable|lack(?:s|ed|ing)?|absence|instead of|rather than"
     r"|in place of|in lieu of|failed to|skipp(?:ed|ing)|omitt(?:ed|ing)|abandoned|decided against|refrained)\b"
     r"|n['’]t\b|\bnon-$",
-    re.I,
+    re.IGNORECASE,
 )
 _DENIES_WHAT_WENT_BEFORE = re.compile(
     r"^(?:(?!\b(?:was|were|is|are|that|which|who)\b)[^,]){0,80}?"
@@ -29,13 +29,13 @@ _DENIES_WHAT_WENT_BEFORE = re.compile(
     r"|\b(?:was|were|is|are|been|remains?) (?:\w+ly |therefore |thus )?"
     r"(?:skipped|omitted|abandoned|unavailable|missing|impossible|withheld|left out|lacking|pending|unsupported))"
     r"|^\W*[:|—–(-]\W*(?:not\b|none\b|no\b|n/a\b|skipped|omitted|failed|unavailable|unsupported|gated|pending)",
-    re.I,
+    re.IGNORECASE,
 )
 _HEDGE = re.compile(
     r"\b(?:would|should|might|may|will|must|could(?= be\b)|if|unless|until|whether|future|next steps?|to do|todo"
     r"|plan(?:s|ned)? (?:to|was)|intend(?:s|ed)?|recommend\w*|propos(?:e|ed)|hypothetical\w*|ideally"
     r"|need(?:s|ed)?|requir(?:es?|ing)|await(?:s|ing)?|warrant(?:s|ed)?|remains? to|yet to)\b",
-    re.I,
+    re.IGNORECASE,
 )
 _CREDIT = re.compile(
     r"\bet al\b|\b(?:the|that|their|a|an|one) (?:original|published|earlier|previous|prior|source|recent) "
@@ -44,9 +44,9 @@ _CREDIT = re.compile(
     r"|\b(?:previously|originally) (?:reported|published|described|found)\b|\bpublished\b|\bthey (?:report|found)"
     r"|\b(?:previous|prior|earlier|other) (?:studies|work|reports)\b"
     r"|(?-i:\b[A-Z][a-z]+(?: (?:and|&) [A-Z][a-z]+)?,? \(?(?:19|20)\d\d\)?,? (?:report|found|show|identif|observ))",
-    re.I,
+    re.IGNORECASE,
 )
-_OURS = re.compile(r"\b(?:we|our|ours|I|my|here|this (?:analysis|study|work|reanalysis|reproduction))\b", re.I)
+_OURS = re.compile(r"\b(?:we|our|ours|I|my|here|this (?:analysis|study|work|reanalysis|reproduction))\b", re.IGNORECASE)
 
 
 def clause_around(text: str, start: int, end: int) -> tuple[int, int]:

@@ -36,6 +36,6 @@ class Document:
 def read_document(text: str, file: str | None = None) -> Document:
     sentences = [
         Sentence(found[0], found.start(), text.count("\n", 0, found.start()) + 1, file)
-        for found in re.finditer(r"\S.*?(?:[.!?](?=\s)|$)", text, re.M)
+        for found in re.finditer(r"\S.*?(?:[.!?](?=\s)|$)", text, re.MULTILINE)
     ]
     return Document(file, text, sentences)
