@@ -1,0 +1,89 @@
+"""What every way of enforcing a confinement has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from subprocess import DEVNULL
+from typing import ClassVar
+
+from sci_mcp.sandbox.confinement import Confinement
+from sci_mcp.sandbox.process import Confined, Stream
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A command line that enters the sandbox and then runs the user's command."""
+
+    command: list[str]
+    descriptors: Sequence[int] = ()
+    """Open files that the command line refers to by number."""
+    environment: Mapping[str, str] = field(default_factory=dict)
+    wrappers: int = 0
+    """How many processes of the backend's own stay above the user's command."""
+    granted: frozenset[Path] = frozenset()
+    """For a backend that cannot change its rules later: the paths beneath which files can be read."""
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def absence(self) -> str | None:
+        """Why this machine cannot have this backend, if that is plain without trying."""
+
+    @abstractmethod
+    def fix(self) -> str:
+        """What a person can do if it is absent or fails its self-test."""
+
+    @abstractmethod
+    def launch(self, confinement: Confinement, command: Sequence[str], closing: ExitStack) -> Launch:
+        """Raises `SandboxUnavailable` for a confinement that it cannot guarantee."""
+
+    def caveats(self) -> list[str]:
+        """What it cannot do on this machine."""
+        return []
+
+    def untested(self) -> frozenset[str]:
+        """The self-test's checks that it is known not to pass here. Each has its caveat."""
+        return frozenset()
+
+    def rehide(self, process: Confined, wanted: Confinement) -> bool:
+        """Make a running command's hidden paths those of `wanted`. False if only a new start can."""
+        return False
+
+    def out_of_reach(self, process: Confined) -> list[Path]:
+        """Files that the policy allows, but that came too late for this command to read."""
+        return []
+
+    def start(
+        self, confinement: Confinement, command: Sequence[str], *, stdout: Stream = DEVNULL, stderr: Stream = DEVNULL
+    ) -> Confined:
+        """Start `command`, whose first word is a path. It ends with this process, however that ends."""
+        for folder in confinement.write:
+            if not folder.exists():
+                folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as closing:
+            return Confined(self, confinement, self.launch(confinement, command, closing), stdout, stderr)
+
+
+class Off(Backend):
+    """No confinement, by the choice of the user or the admin. The environment is still scrubbed, and limits hold."""
+
+    name = "off"
+
+    def absence(self) -> str | None:
+        return None
+
+    def fix(self) -> str:
+        return 'Remove `sandbox.backend = "off"` from the policy.'
+
+    def caveats(self) -> list[str]:
+        return ["Code runs with all of the user's rights: the rules on files and hosts do not bind it."]
+
+    def launch(self, confinement: Confinement, command: Sequence[str], closing: ExitStack) -> Launch:
+        return Launch([*command])
+
+    def rehide(self, process: Confined, wanted: Confinement) -> bool:
+        return True

@@ -1,0 +1,138 @@
+"""What one piece of run code may touch."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sci_mcp import places
+from sci_mcp.policy import Policy
+from sci_mcp.policy.model import Limits
+from sci_mcp.project import Project
+from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
+from sci_mcp.sandbox.survey import survey
+from sci_mcp.sandbox.system import passed_environment, system_paths
+
+
+@dataclass(frozen=True)
+class Confinement:
+    """Paths are resolved, and the same inside as outside. Where they nest, the deepest decides."""
+
+    folder: Path
+    """The working folder."""
+    private: Path
+    """A new folder of the caller's, for this command alone. Its `home` and `tmp` are made, and are writable."""
+    read: frozenset[Path]
+    write: frozenset[Path]
+    environment: Mapping[str, str]
+    limits: Limits
+    hidden: Mapping[Path, int] = field(default_factory=dict)
+    """Each with its inode, since a file that is replaced must be hidden anew."""
+    protected: frozenset[Path] = frozenset()
+    """Beneath a writable folder, and yet never to be written or made."""
+    expected: frozenset[Path] = frozenset()
+    """Readable folders that may not exist yet."""
+    links: Mapping[Path, Path] = field(default_factory=dict)
+    """The links by which readable paths are known, such as /bin."""
+    gpu: bool = False
+    proxy: Path | None = None
+    """The socket of a `Proxy`: the only way to the network."""
+    holds_data: bool = True
+    """False if it sees nothing of a project."""
+
+    @property
+    def home(self) -> Path:
+        return self.private / "home"
+
+    @property
+    def tmp(self) -> Path:
+        return self.private / "tmp"
+
+
+def confine_apart(
+    limits: Limits,
+    private: Path,
+    *,
+    read: Iterable[Path] = (),
+    write: Iterable[Path] = (),
+    environment: Mapping[str, str] | None = None,
+    proxy: Path | None = None,
+    gpu: bool = False,
+) -> Confinement:
+    """The system's programs, `read` and `write`, and nothing of any project. It works in its private home."""
+    private = private.resolve()
+    home, tmp = private / "home", private / "tmp"
+    named = [*system_paths("read"), *(system_paths("gpu_read") if gpu else ()), *read]
+    readable, links = _resolved(named)
+    writable, write_links = _resolved(write)
+    defaults = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "USER": "sci", "LOGNAME": "sci"}
+    variables = defaults | passed_environment(gpu=gpu) | {"HOME": str(home), "TMPDIR": str(tmp)}
+    confinement = Confinement(
+        folder=home,
+        private=private,
+        read=readable,
+        write=writable | {home, tmp},
+        environment=variables | dict(environment or {}),
+        limits=limits,
+        links=links | write_links,
+        gpu=gpu,
+        proxy=proxy,
+        holds_data=False,
+    )
+    return _hiding(confinement, (folder.resolve() for folder in places.own_dirs()))
+
+
+def confine(
+    project: Project,
+    policy: Policy,
+    private: Path,
+    *,
+    read: Iterable[Path] = (),
+    write: Iterable[Path] = (),
+    hidden: Iterable[Path] = (),
+    environment: Mapping[str, str] | None = None,
+    proxy: Path | None = None,
+) -> Confinement:
+    """What the policy gives code in this project, with `read` and `write` added and `hidden` taken away.
+
+    Cheap after the first time, whatever the project's size: build it again before each run, for `Confined.adopt`.
+    """
+    base = confine_apart(
+        policy.limits, private, read=read, write=write, environment=environment, proxy=proxy, gpu=policy.sandbox.gpu
+    )
+    found = survey(project, policy)
+    whole = replace(
+        base,
+        folder=project.root,
+        read=base.read | {root for root in found.read if root.exists()},
+        write=base.write | found.write,
+        protected=found.protected,
+        expected=frozenset([project.data] if within(project.data, found.read) else []),
+        links={**base.links, **found.links},
+        holds_data=True,
+    )
+    # certifi's list of public authorities matches `*.pem`, and an environment inside the project needs it.
+    denied = (path for path in found.denied if not (path.name == "cacert.pem" and within(path, base.read)))
+    own = (folder.resolve() for folder in (project.record, *places.own_dirs()))
+    return _hiding(whole, [*denied, *own, *hidden])
+
+
+def _resolved(paths: Iterable[Path]) -> tuple[frozenset[Path], dict[Path, Path]]:
+    real, links = set(), {}
+    for path in paths:
+        real.add(resolved := Path(os.path.realpath(path)))
+        if resolved != path:
+            links |= links_on_the_way(path.absolute())
+    return frozenset(real), links
+
+
+def _hiding(confinement: Confinement, paths: Iterable[Path]) -> Confinement:
+    """Only what exists and could be seen is hidden: masking anything else would create it."""
+    visible = confinement.read | confinement.write
+    inodes = {}
+    for path in outermost(path for path in paths if within(path, visible)):
+        try:
+            inodes[path] = path.lstat().st_ino
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            continue
+    return replace(confinement, hidden=inodes)

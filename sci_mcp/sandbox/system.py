@@ -1,0 +1,42 @@
+"""The parts of the machine that every sandbox gets, as listed in system.toml."""
+
+import os
+import sys
+import tomllib
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+PROGRAMS = Path(__file__).resolve().with_name("programs")
+
+
+@cache
+def _listed() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name("system.toml").read_text(encoding="utf-8"))
+
+
+@cache
+def system_paths(key: str) -> tuple[Path, ...]:
+    patterns = map(Path, _listed().get(sys.platform, {}).get(key, []))
+    found = (path for it in patterns for path in (sorted(it.parent.glob(it.name)) if "*" in it.name else [it]))
+    return tuple(path for path in found if os.access(path, os.F_OK))
+
+
+def passed_environment(*, gpu: bool = False) -> dict[str, str]:
+    globs = _listed()["environment"] + (_listed()["gpu_environment"] if gpu else [])
+    passed = {name: value for name, value in os.environ.items() if any(fnmatchcase(name, glob) for glob in globs)}
+    # An empty or relative entry would load libraries from the project, in helpers that start outside the sandbox.
+    if libraries := [it for it in passed.pop("LD_LIBRARY_PATH", "").split(os.pathsep) if it.startswith("/")]:
+        passed["LD_LIBRARY_PATH"] = os.pathsep.join(libraries)
+    return passed
+
+
+def program(name: str) -> list[str]:
+    """The command for a script in programs/. Isolated, so that nothing in the working folder is imported."""
+    return [os.path.realpath(sys.executable), "-I", "-S", str(PROGRAMS / f"{name}.py")]
+
+
+def program_paths() -> list[Path]:
+    """What a script in programs/ needs to read when it runs inside a sandbox."""
+    return [PROGRAMS, Path(sys.executable).resolve(), *(Path(sys.base_prefix).glob("lib*"))]
