@@ -2,10 +2,11 @@
 
 from typing import Any, ClassVar, Literal
 
-from sci_mcp.record.entries import Entry
+from sci_mcp.record.entries import Entries, Entry
 from sci_mcp.record.models import FileUse, Stored
 
 Role = Literal["discovery", "validation", "reference"]
+Match = Literal["id", "relation", "values", "correlation", "name"]
 
 
 class Origin(Stored):
@@ -18,6 +19,17 @@ class Origin(Stored):
     """The mirror that answered, if one did."""
 
 
+class SharedSample(Stored):
+    """A sample that another dataset of the project also holds."""
+
+    sample: str
+    dataset: str
+    other: str
+    """Its id in that dataset."""
+    by: Match
+    """`name` is only a hint: two unrelated tables may both call a column `S1`."""
+
+
 class Dataset(Entry):
     kind: ClassVar[str] = "dataset"
 
@@ -25,14 +37,22 @@ class Dataset(Entry):
     path: str
     """Its folder in the project, which does not exist while it is sealed."""
     accession: str = ""
+    identity: str = ""
+    """What it was made from, such as `GSE781 GPL96`. Only a dataset of the same identity may replace it."""
     role: Role | None = None
     sealed: bool = False
+    vault: str = ""
+    """Names the folder outside the project that holds it while it is sealed."""
     hidden: list[str] = []
     """While sealed: the user's own files that hold its values, which no tool and no kernel may read."""
     read_before_sealing: bool = False
     """Its values had been open to the agent before it was labelled `validation`, so it is not independent."""
+    read_by: str = ""
+    """How they were open, such as `run 3 read data/GSE1/matrix.bin`."""
     frozen: list[FileUse] = []
     """The artifact versions that were fixed when it was unsealed."""
+    shared: list[SharedSample] = []
+    """Against the datasets that were there before it. `shared_samples` gives both directions."""
     origins: list[Origin] = []
     files: dict[str, str] = {}
     """The checksum of each file in its folder, by name."""
@@ -44,3 +64,25 @@ class Dataset(Entry):
     @property
     def key(self) -> str:
         return self.name
+
+
+def current_datasets(entries: Entries) -> dict[str, Dataset]:
+    """The datasets as they stand. An imported entry never lifts a seal that this user's own entry set."""
+    datasets = entries.current(Dataset)
+    for name in [name for name, latest in datasets.items() if latest.imported]:
+        own = [entry for entry in entries.history(Dataset, name) if not entry.imported]
+        if own and own[-1].sealed:
+            datasets[name] = own[-1]
+    return datasets
+
+
+def shared_samples(datasets: dict[str, Dataset], name: str) -> list[SharedSample]:
+    """The samples of one dataset that others hold too, whichever came first."""
+    dataset = datasets[name]
+    found = {(it.sample, it.dataset): it for it in dataset.shared if it.dataset in datasets}
+    for other in datasets.values():
+        for it in other.shared:
+            if it.dataset == name:
+                mirrored = SharedSample(sample=it.other, dataset=other.name, other=it.sample, by=it.by)
+                found.setdefault((it.other, other.name), mirrored)
+    return list(found.values())
