@@ -10,8 +10,10 @@ from pathlib import Path
 
 import tomlkit
 from anyio.from_thread import start_blocking_portal
+from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 
+from sci_mcp.cli import main
 from sci_mcp.server.app import mcp_server
 from sci_mcp.server.assemble import workbench_for
 
@@ -99,3 +101,8 @@ def run_command(*arguments, cwd, **options):
     """`sci-mcp ARGUMENTS` as a process of its own."""
     options.setdefault("input", "")
     return subprocess.run([*SCI_MCP, *map(str, arguments)], cwd=cwd, capture_output=True, text=True, **options)
+
+
+def command(*arguments, **options):
+    """`sci-mcp ARGUMENTS` in this process, which is much quicker. Gives click's result: `stdout`, `exit_code`."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False, **options)

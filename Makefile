@@ -1,0 +1,37 @@
+# Every target sets up what it needs, in .venv and .tools. Only Python 3.11+ and make are assumed.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+TOOLS := $(abspath .tools)
+
+.PHONY: demo test test-clients lint bench docs
+
+demo: $(VENV)/.ready
+	$(BIN)/sci-mcp demo
+
+test: $(VENV)/.ready
+	PATH="$$($(BIN)/python scripts/provide_r.py $(TOOLS))$$PATH" $(BIN)/pytest -n auto --dist loadfile $(ARGS)
+
+test-clients: $(VENV)/.ready $(TOOLS)/.clients
+	SCI_MCP_TEST_CLIENTS=$(TOOLS) $(BIN)/pytest -m clients $(ARGS)
+
+lint: $(VENV)/.ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.ready
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: $(VENV)/.ready
+	$(BIN)/python scripts/generate_docs.py
+
+$(VENV)/.ready: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(TOOLS)/.clients: scripts/provide_clients.py | $(VENV)/.ready
+	$(BIN)/python scripts/provide_clients.py $(TOOLS)
+	touch $@
