@@ -1,0 +1,254 @@
+"""What came from what: a graph over artifact versions, runs, their statements, named values, files and datasets.
+
+An artifact depends on all that its run took in, since the record sees files by run. A variable depends only on the
+statements that built it, so a plot is not blamed for a cohort that merely sits in the same kernel. `narrow=True` reads
+artifacts the same way, for rules that accuse.
+"""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Literal, NamedTuple
+
+from sci_mcp.compute.probes.facts import Flow, Statement, facts_of
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Version
+from sci_mcp.record.models import FileUse
+from sci_mcp.record.runs import Run
+
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg", ".jpg", ".jpeg", ".tif", ".tiff", ".eps")
+
+
+class Node(NamedTuple):
+    kind: Literal["version", "run", "statement", "reads", "file", "dataset"]
+    name: str = ""
+    """A path or a dataset's name."""
+    number: int = 0
+    """A version, or a run."""
+    part: int | str = 0
+    """A statement's index in its run, or a file's checksum."""
+
+
+class Reached(NamedTuple):
+    source: Node
+    possible: bool
+
+
+Edges = dict[Node, bool]
+"""Neighbours, each with whether the link is only possible."""
+
+
+def run_node(number: int) -> Node:
+    return Node("run", number=number)
+
+
+def version_node(path: str, version: int) -> Node:
+    return Node("version", path, version)
+
+
+def dataset_node(name: str) -> Node:
+    return Node("dataset", name)
+
+
+def node_of(use: FileUse | Version) -> Node:
+    return version_node(use.path, use.version) if use.version else Node("file", use.path, part=use.sha256 or "")
+
+
+class Lineage:
+    """Built, and walked, in time linear in the record. Reads the database: use a thread."""
+
+    def __init__(self, record: Record, runs: Iterable[Run] | None = None) -> None:
+        self.record = record
+        self.runs = {run.id: run for run in (record.runs.all() if runs is None else runs)}
+        self.versions = {node_of(version): version for version in record.artifacts.history()}
+        self.statements: dict[int, list[Statement]] = {}
+        self._parents: dict[Node, Edges] = defaultdict(dict)
+        self._writers: dict[Node, Edges] = {}
+        self._defined: dict[tuple[int, str], Node] = {}
+        for run in self.runs.values():
+            self._add_run(run)
+        for node, version in self.versions.items():
+            self._add_version(node, version)
+
+    def parents(self, node: Node, *, narrow: bool = False) -> Edges:
+        return (self._writers.get(node) if narrow else None) or self._parents.get(node, {})
+
+    def children(self, node: Node, *, narrow: bool = False) -> Edges:
+        return (self._narrow_children if narrow else self._children).get(node, {})
+
+    def ancestors(self, *nodes: Node, narrow: bool = False) -> Edges:
+        """All that `nodes` came from, themselves included. A statement brings its run, but not that run's inputs."""
+        found = {node: it.possible for node, it in walk(nodes, lambda it: self.parents(it, narrow=narrow)).items()}
+        for node, possible in list(found.items()):
+            if node.kind == "statement":
+                _link(found, run_node(node.number), possible)
+        return found
+
+    def spread(self, sources: Iterable[Node], *, narrow: bool = False) -> dict[Node, Reached]:
+        """All that came from `sources`, themselves included, each with one source. A run stands for its variables too."""
+        origin = {part: source for source in sources for part in (source, *self._parts(source))}
+        reached = walk(origin, lambda node: self.children(node, narrow=narrow))
+        return {node: Reached(origin[it.source], it.possible) for node, it in reached.items()}
+
+    def at(self, run: int, line: int | None) -> Node:
+        """The statement that holds a line of a run's code, or the run if the record cannot tell."""
+        for index, statement in enumerate(self.statements.get(run, [])):
+            if line is not None and statement.line <= line <= statement.end:
+                return Node("statement", number=run, part=index)
+        return run_node(run)
+
+    def statement(self, node: Node) -> Statement | None:
+        return self.statements[node.number][int(node.part)] if node.kind == "statement" else None
+
+    def value_node(self, name: str, run: int) -> Node:
+        """Where a run named a value."""
+        statements = self.statements.get(run, [])
+        naming = [it for it in statements if name in it.strings and it.calls]
+        return self.at(run, ([it for it in naming if it.effect] or naming)[-1].line) if naming else run_node(run)
+
+    def runs_needed(self, *versions: Version) -> list[Run]:
+        """The runs to repeat, in order, to make these versions again: whole runs, with those that only set things up."""
+
+        def needs(node: Node) -> Edges:
+            if node.kind == "statement":
+                return {run_node(node.number): False}
+            uses = self.runs[node.number].uses if node.kind == "run" and node.number in self.runs else []
+            return {**self.parents(node), **{run_node(use.run): False for use in uses}}
+
+        numbers = {node.number for node in walk(map(node_of, versions), needs) if node.kind == "run"}
+        return [self.runs[number] for number in sorted(numbers & self.runs.keys())]
+
+    def _parts(self, node: Node) -> list[Node]:
+        count = len(self.statements.get(node.number, [])) if node.kind == "run" else 0
+        return [Node("statement", number=node.number, part=index) for index in range(count)]
+
+    def _add_run(self, run: Run) -> None:
+        node = run_node(run.id)
+        self.statements[run.id] = [statement for flow in facts_of(run, Flow) for statement in flow.statements]
+        variables: dict[str, Edges] = defaultdict(dict)
+        for use in run.uses:
+            if origin := self._origin_of(use.name, use.run):
+                _link(variables[use.name], origin, use.possible)
+                _link(self._parents[node], origin, use.possible)
+        own = {node_of(use) for use in run.wrote}
+        inputs = [use for use in run.read if node_of(use) not in own]
+        for use in inputs:
+            self._add_input(node, use)
+        self._add_statements(run, variables, inputs)
+
+    def _origin_of(self, name: str, run: int) -> Node | None:
+        """Loading a library and seeding random numbers pass no data on."""
+        if name.startswith(("package:", "<")):
+            return None
+        origin = self._defined.get((run, name), run_node(run))
+        return None if (statement := self.statement(origin)) and statement.imports else origin
+
+    def _add_input(self, node: Node, use: FileUse) -> None:
+        _link(self._parents[node], node_of(use), use.possible)
+        if use.dataset:
+            self._parents[node_of(use)][dataset_node(use.dataset)] = False
+
+    def _add_statements(self, run: Run, variables: dict[str, Edges], inputs: list[FileUse]) -> None:
+        statements, parts = self.statements[run.id], self._parts(run_node(run.id))
+        named, unnamed = Node("reads", "named", run.id), Node("reads", "unnamed", run.id)
+        for use in inputs:
+            naming = [parts[index] for index in _naming(statements, use)]
+            kept = any(statements[int(part.part)].writes for part in naming)
+            for reader in (*naming, named if kept else unnamed):
+                self._add_input(reader, use)
+        for use in run.wrote:  # a file that one statement writes and a later one reads back
+            indexes = _naming(statements, use)
+            for earlier, later in zip(indexes, indexes[1:], strict=False):
+                self._parents[parts[later]][parts[earlier]] = False
+        for part, statement in zip(parts, statements, strict=True):
+            edges = self._parents[part]
+            for name in variables if statement.opaque else statement.reads:
+                for origin, possible in variables.get(name, {}).items():
+                    _link(edges, origin, possible or name not in statement.reads)
+            if statement.calls and unnamed in self._parents:
+                edges[unnamed] = False
+            if statement.opaque and named in self._parents:
+                edges[named] = True
+            for name in statement.writes:
+                variables[name] = {} if statement.imports else {part: False}
+                self._defined[run.id, name] = part
+            self._parents[run_node(run.id)][part] = False
+
+    def _add_version(self, node: Node, version: Version) -> None:
+        maker = version.maker
+        for use in maker.inputs:
+            self._add_input(node, use)
+        if maker.run is None:
+            return
+        self._parents[node][run_node(maker.run)] = maker.possible
+        if maker.by == "run" and (run := self.runs.get(maker.run)):
+            writers = _writing(self.statements[run.id], version.as_use(), run.language)
+            self._writers[node] = {Node("statement", number=run.id, part=index): maker.possible for index in writers}
+
+    @cached_property
+    def _children(self) -> dict[Node, Edges]:
+        return _reverse(self._parents)
+
+    @cached_property
+    def _narrow_children(self) -> dict[Node, Edges]:
+        return _reverse({node: self.parents(node, narrow=True) for node in self._parents})
+
+
+def walk(starts: Iterable[Node], neighbours: Callable[[Node], Edges]) -> dict[Node, Reached]:
+    """Certain links are followed first, so a node is `possible` only if every way to it is."""
+    found: dict[Node, Reached] = {}
+    certain = deque((start, Reached(start, False)) for start in starts)
+    doubtful: deque[tuple[Node, Reached]] = deque()
+    while certain or doubtful:
+        node, how = (certain or doubtful).popleft()
+        if node not in found:
+            found[node] = how
+            for neighbour, possible in neighbours(node).items():
+                doubt = how.possible or possible
+                (doubtful if doubt else certain).append((neighbour, Reached(how.source, doubt)))
+    return found
+
+
+def _link(edges: Edges, node: Node, possible: bool) -> None:
+    edges[node] = edges.get(node, True) and possible
+
+
+def _reverse(graph: dict[Node, Edges]) -> dict[Node, Edges]:
+    reverse: dict[Node, Edges] = defaultdict(dict)
+    for node, edges in graph.items():
+        for parent, possible in edges.items():
+            reverse[parent][node] = possible
+    return reverse
+
+
+def _naming(statements: list[Statement], use: FileUse) -> list[int]:
+    """The statements whose literals name a file, or its dataset."""
+    word = use.dataset or PurePosixPath(use.path).name
+    holding = [(index, text) for index, it in enumerate(statements) for text in it.strings if word in text]
+    pattern = rf"(?<![\w.-]){re.escape(word)}(?![\w.-])"
+    return list(dict.fromkeys(index for index, text in holding if text == word or re.search(pattern, text)))
+
+
+def _writing(statements: list[Statement], use: FileUse, language: str) -> list[int]:
+    """The statements that made a file; none if they cannot be told from the rest of the run."""
+    naming = _naming(statements, use)
+    if not naming or not all(statements[index].calls for index in naming):
+        return []
+    if not any(statements[index].effect for index in naming):
+        return []  # only its path was put in a variable
+    if not use.path.lower().endswith(FIGURE_SUFFIXES):
+        return naming
+    # Drawing goes through hidden state: R opens the file first, and matplotlib saves it last.
+    drawing = []
+    for index in range(naming[-1] + 1, len(statements)) if language == "r" else range(naming[0] - 1, -1, -1):
+        if any(text.lower().endswith(FIGURE_SUFFIXES) for text in statements[index].strings):
+            break
+        if statements[index].effect and not any(_is_file_name(text) for text in statements[index].strings):
+            drawing.append(index)
+    return [*naming, *drawing]
+
+
+def _is_file_name(text: str) -> bool:
+    return re.search(r"\w\.[A-Za-z]{2,7}$", text) is not None

@@ -1,0 +1,1 @@
+"""Rules on mistakes in an analysis, one file a family. See docs/review-rules.md."""
