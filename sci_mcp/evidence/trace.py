@@ -4,7 +4,7 @@ from typing import Any
 
 from sci_mcp.evidence.lineage import Edges, Lineage, node_of, run_node
 from sci_mcp.record.artifacts import Version
-from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run
 
 
@@ -13,7 +13,7 @@ def trace(lineage: Lineage, version: Version, limit: int = 30) -> dict[str, Any]
     start = node_of(version)
     found = lineage.ancestors(start)
     del found[start]
-    datasets = lineage.record.entries.current(Dataset)
+    datasets = current_datasets(lineage.record.entries)
     lists: dict[str, list[dict[str, Any]]] = {"runs": [], "artifacts": [], "files": [], "datasets": []}
     for node, possible in found.items():
         doubt = {"possible": True} if possible else {}
