@@ -21,6 +21,13 @@ from sci_mcp.record.models import FileUse, Stored
 from sci_mcp.record.signing import is_imported, sign
 
 
+class ValueUse(Stored):
+    """A named value that a text was filled from."""
+
+    name: str
+    run: int
+
+
 class Maker(Stored):
     """What made a version."""
 
@@ -32,6 +39,7 @@ class Maker(Stored):
     step: str | None = None
     inputs: list[FileUse] = []
     """What a tool made it from. A run's inputs are on the run."""
+    values: list[ValueUse] = []
     sources: list[str] = []
     """The URLs that a tool's content came from."""
     possible: bool = False

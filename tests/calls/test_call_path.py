@@ -78,7 +78,9 @@ def test_an_unknown_name_is_refused_with_the_nearest(agent, name, arguments, nea
     assert agent.refused("invalid_input", name, **arguments)["hint"] == f"Did you mean `{nearest}`?"
 
 
-@pytest.mark.parametrize(("sent", "meant"), [('["TP53", "NA"]', ["TP53", "NA"]), ("TP53", ["TP53"]), ([7157], ["7157"]), (None, [])])
+@pytest.mark.parametrize(
+    ("sent", "meant"), [('["TP53", "NA"]', ["TP53", "NA"]), ("TP53", ["TP53"]), ([7157], ["7157"]), (None, [])]
+)
 def test_lists_are_taken_as_clients_and_models_send_them(agent, sent, meant):
     assert agent.call("echo", genes=sent)["genes"] == meant
 

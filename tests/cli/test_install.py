@@ -54,13 +54,18 @@ def test_installing_again_keeps_what_the_user_added(home):
     assert f"Kept your own {SKILL}" in command("install", "codex").stdout
     entry = tomllib.loads(settings.read_text())["mcp_servers"]["sci"]
     assert settings.read_text() == first and first.startswith("# mine\n")
-    assert entry["command"].startswith(sys.prefix) and entry["args"][-2:] == ["--policy", "p"] and entry["env"] == {"A": "1"}
+    assert (
+        entry["command"].startswith(sys.prefix)
+        and entry["args"][-2:] == ["--policy", "p"]
+        and entry["env"] == {"A": "1"}
+    )
     command("uninstall", "codex")
     assert edited.read_text() == "my own way"
 
 
 @pytest.mark.parametrize(
-    ("text", "said"), [("{broken", "does not parse"), ('{"mcpServers": {"sci": {"command": "x"}}}', "some other server")]
+    ("text", "said"),
+    [("{broken", "does not parse"), ('{"mcpServers": {"sci": {"command": "x"}}}', "some other server")],
 )
 def test_settings_that_cannot_be_merged_are_not_touched(home, text, said):
     (home / ".claude.json").write_text(text)

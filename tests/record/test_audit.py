@@ -32,7 +32,12 @@ def test_the_log_says_who_did_what_under_which_rule(audited):
     (refusal,) = entries(audited, "--action", "deny")
     assert (refusal["tool"], refusal["subject"], refusal["door"]) == ("artifact_write", "b.txt", "mcp")
     assert refusal["user"] and "files.write" in refusal["rule"]
-    assert [it["event"] for it in entries(audited, "--call", refusal["call"])] == ["call", "decision", "decision", "outcome"]
+    assert [it["event"] for it in entries(audited, "--call", refusal["call"])] == [
+        "call",
+        "decision",
+        "decision",
+        "outcome",
+    ]
     assert [it["status"] for it in entries(audited, "--event", "outcome", "--last", "1")] == ["failed"]
     assert entries(audited, "--since", "2999-01-01") == entries(audited, "--tool", "geo_*") == []
 
@@ -71,7 +76,9 @@ def test_another_users_entries_are_shown_as_imported(audited, tmp_path, monkeypa
 def test_entries_are_copied_to_a_file(start, project, tmp_path):
     copy = tmp_path / "audit.jsonl"
     start({"audit": {"copy_to": str(copy)}}).call("artifact_write", path="results/a.txt", content="a")
-    assert [json.loads(line)["hash"] for line in copy.read_text().splitlines()] == [it["hash"] for it in entries(project)]
+    assert [json.loads(line)["hash"] for line in copy.read_text().splitlines()] == [
+        it["hash"] for it in entries(project)
+    ]
 
 
 def test_entries_are_copied_to_syslog(start):
@@ -83,5 +90,8 @@ def test_entries_are_copied_to_syslog(start):
 
 def test_what_cannot_be_audited_does_not_happen(start, project, tmp_path):
     agent = start({"audit": {"copy_to": str(tmp_path / "absent/audit.jsonl")}})
-    assert "nothing was done" in agent.refused("unavailable", "artifact_write", path="results/a.txt", content="a")["message"]
+    assert (
+        "nothing was done"
+        in agent.refused("unavailable", "artifact_write", path="results/a.txt", content="a")["message"]
+    )
     assert not (project / "results").exists()

@@ -8,7 +8,19 @@ import pytest
 
 from tests.support.client import run_command
 
-HEAVY = {"pandas", "numpy", "pyarrow", "scipy", "matplotlib", "Bio", "jupyter_client", "zmq", "rattler", "jinja2", "httpx"}
+HEAVY = {
+    "pandas",
+    "numpy",
+    "pyarrow",
+    "scipy",
+    "matplotlib",
+    "Bio",
+    "jupyter_client",
+    "zmq",
+    "rattler",
+    "jinja2",
+    "httpx",
+}
 KEYWORDS = {"type", "description", "enum", "minimum", "maximum", "default", "items", "properties", "required"}
 
 

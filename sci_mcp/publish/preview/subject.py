@@ -1,0 +1,71 @@
+"""What a preview is made of, and what it gives."""
+
+import gzip
+import re
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, cast
+
+from sci_mcp.errors import InvalidInput
+
+PAGE_CHARACTERS = 12_000
+
+Preview = dict[str, Any]
+
+
+@dataclass
+class Subject:
+    name: str
+    stream: BinaryIO
+    """Seekable, and already inflated if the file is gzip."""
+    size: int
+    """On disk."""
+    cursor: str | None = None
+    page: int | None = None
+    sheet: str | None = None
+    images: list[bytes] = field(default_factory=list)
+
+    @property
+    def suffix(self) -> str:
+        return self.name.lower().removesuffix(".gz").rpartition(".")[2]
+
+    def inflate(self) -> None:
+        if self.head(2) == b"\x1f\x8b":
+            self.stream = cast(BinaryIO, gzip.GzipFile(fileobj=self.stream))
+
+    def head(self, count: int) -> bytes:
+        self.stream.seek(0)
+        head = self.stream.read(count)
+        self.stream.seek(0)
+        return head
+
+    def position(self) -> int:
+        return position_of(self.cursor)
+
+
+def position_of(cursor: str | None) -> int:
+    if cursor and not re.fullmatch(r"[0-9]{1,15}", cursor):
+        raise InvalidInput(f"`{cursor[:40]}` is not a cursor.", "Pass the `cursor` of the page before, or none.")
+    return int(cursor or 0)
+
+
+def page_of(text: str, cursor: str | None) -> Preview:
+    """One page of `text`, with the cursor of the next if there is one."""
+    start = position_of(cursor)
+    page = fitting(text[start : start + PAGE_CHARACTERS + 1], more=len(text) > start + PAGE_CHARACTERS)
+    end = start + len(page)
+    return {"text": page} | ({"cursor": str(end)} if end < len(text) else {})
+
+
+def fitting(text: str, *, more: bool) -> str:
+    """The start of `text` that fits a page once it is written as JSON, ending with a line where one is near."""
+    length = min(len(text), PAGE_CHARACTERS)
+    while length + _escapes(text[:length]) > PAGE_CHARACTERS * 5 // 4:
+        length = length * 3 // 4
+    if length == len(text) and not more:
+        return text
+    line_end = text.rfind("\n", length // 2, length)
+    return text[: line_end + 1 if line_end >= 0 else length]
+
+
+def _escapes(text: str) -> int:
+    return len(re.findall(r'["\\\n\r\t]', text)) + 5 * len(re.findall(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", text))

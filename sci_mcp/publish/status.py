@@ -1,0 +1,98 @@
+"""All that a new agent needs to carry on, short enough to read at every start."""
+
+import json
+from itertools import islice
+from typing import Any
+
+from anyio import to_thread
+
+from sci_mcp.calls import Call
+from sci_mcp.evidence import hooks
+from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.runs import Run, Value
+
+_ARTIFACTS = 40
+_FILES = 30
+_RUNS = 6
+_VALUES = 40
+_VALUE_CHARACTERS = 80
+
+
+async def status_of(call: Call) -> dict[str, Any]:
+    recorded = await to_thread.run_sync(_recorded, call)
+    return {"project": str(call.project.root), **recorded, **await hooks.plan_summary(call), "policy": _allowed(call)}
+
+
+def _recorded(call: Call) -> dict[str, Any]:
+    record = call.record
+    artifacts = [it for it in record.artifacts.current().values() if (call.project.root / it.path).exists()]
+    values = list(record.entries.current(Value).values())
+    unfinished = record.journal.find(status="running") + record.journal.find(status="interrupted")[-5:]
+    return {
+        "files": _own_files(call),
+        "datasets": [_dataset(it) for it in record.entries.current(Dataset).values()],
+        "n_artifacts": len(artifacts),
+        "artifacts": [
+            _set(path=it.path, version=it.version, run=it.maker.run, imported=it.imported)
+            for it in artifacts[-_ARTIFACTS:]
+        ],
+        "values": {it.name: _brief(it.value) for it in values[-_VALUES:]},
+        "n_runs": record.runs.count_by_status(),
+        "runs": [_run(it) for it in record.runs.latest(_RUNS)],
+        "jobs": [{"job": it.id, "tool": it.tool, "status": it.status} for it in unfinished if it.id != call.id],
+    }
+
+
+def _own_files(call: Call) -> list[str]:
+    """The top of the project, so that the agent knows what the user has brought."""
+    project = call.project
+    names = [
+        entry.name + "/" * entry.is_dir()
+        for entry in sorted(islice(project.root.iterdir(), 1000))
+        if not entry.name.startswith(".") and call.policy.decide_read(project, project.resolve(entry)).action != "deny"
+    ]
+    return names[:_FILES] + ["…"] * (len(names) > _FILES)
+
+
+def _dataset(it: Dataset) -> dict[str, Any]:
+    shown = it.model_dump(include={"name", "path", "role", "sealed", "n_features", "n_samples"}, exclude_none=True)
+    return shown | _set(read_before_sealing=it.read_before_sealing, imported=it.imported)
+
+
+def _run(it: Run) -> dict[str, Any]:
+    first_line = next((line for line in it.code.splitlines() if line.strip()), "")
+    return _set(
+        run=it.id,
+        language=it.language,
+        status=it.status,
+        step=it.step,
+        code=first_line[:80],
+        error=it.error and it.error.message[:120],
+        imported=it.imported,
+    )
+
+
+def _allowed(call: Call) -> dict[str, Any]:
+    policy = call.policy
+    return _set(
+        read=policy.files.read,
+        write=policy.files.write,
+        network=policy.network.allow,
+        denied_hosts=policy.network.deny,
+        other_hosts=policy.network.default,
+        network_from_code=policy.network.code or "none",
+        tools_from_code=policy.tools.from_code or "none",
+        tools_that_ask=policy.tools.ask,
+        tools_denied=policy.tools.deny,
+        sandbox=policy.sandbox.backend,
+        limits=policy.limits.model_dump(include={"run_seconds", "memory_mb", "file_mb", "download_mb"}),
+    )
+
+
+def _brief(value: Any) -> Any:
+    text = json.dumps(value, ensure_ascii=False)
+    return value if len(text) <= _VALUE_CHARACTERS else text[:_VALUE_CHARACTERS] + "…"
+
+
+def _set(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value}

@@ -1,0 +1,45 @@
+"""What `artifact_write` does: fill in references, write a version, and bind what it cites."""
+
+import base64
+import binascii
+from typing import Any
+
+from sci_mcp.calls import Call
+from sci_mcp.errors import InvalidInput, NotFound, TooLarge
+from sci_mcp.evidence import hooks
+from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.models import FileUse
+
+
+async def write_artifact(
+    call: Call, path: str, content: str | bytes, inputs: list[str], step: str | None, fill: bool | None
+) -> dict[str, Any]:
+    call.writable(path)
+    await hooks.before_run(call, step)
+    used = [await _input(call, name) for name in inputs]
+    filled = hooks.Filled("") if isinstance(content, bytes) else await hooks.fill(call, path, content, fill)
+    written = content if isinstance(content, bytes) else filled.text.encode()
+    if len(written) > call.policy.limits.file_mb << 20:
+        raise TooLarge(f"The content is larger than `limits.file_mb`, {call.policy.limits.file_mb}.", "Split it.")
+    version = await call.save(path, written, inputs=[*used, *filled.inputs], step=step)
+    await hooks.bind(call, version, filled)
+    result = {"path": version.path, "version": version.version, "sha256": version.sha256}
+    return result | await hooks.state_of(call, version)
+
+
+def decode_base64(content: str) -> bytes:
+    try:
+        return base64.b64decode("".join(content.split()), validate=True)
+    except (binascii.Error, ValueError) as error:
+        raise InvalidInput(f"`content` is not base64: {error}.", "Leave out `encoding` for text.") from None
+
+
+async def _input(call: Call, name: str) -> FileUse:
+    """A file, or a dataset by its name or folder."""
+    for dataset in call.record.entries.current(Dataset).values():
+        if name.rstrip("/") in (dataset.name, dataset.path) and not dataset.sealed:
+            name = f"{dataset.path}/dataset.json"
+    use = await call.use(call.readable(name))
+    if use.sha256 is None:
+        raise NotFound(f"The input {use.path} is not a file, so nothing was written.", "List files that exist.")
+    return use
