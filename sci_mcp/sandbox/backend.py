@@ -22,8 +22,8 @@ class Launch:
     environment: Mapping[str, str] = field(default_factory=dict)
     wrappers: int = 0
     """How many processes of the backend's own stay above the user's command."""
-    granted: frozenset[Path] = frozenset()
-    """For a backend that cannot change its rules later: the paths beneath which files can be read."""
+    granted: frozenset[tuple[int, int]] = frozenset()
+    """For Landlock, whose rules follow files and not names: the device and inode of each that was made readable."""
 
 
 class Backend(ABC):

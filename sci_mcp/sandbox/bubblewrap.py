@@ -1,17 +1,31 @@
 """Linux namespaces: an empty root with only the allowed paths mounted, and no network but a loopback of its own."""
 
+import json
 import os
 import shutil
+import subprocess
+import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
+
+from sci_mcp.errors import SandboxUnavailable
+from sci_mcp.sandbox import seccomp
 from sci_mcp.sandbox.backend import Backend, Launch
 from sci_mcp.sandbox.confinement import Confinement
 from sci_mcp.sandbox.paths import within
-from sci_mcp.sandbox.system import PROGRAMS, system_paths
+from sci_mcp.sandbox.process import Confined
+from sci_mcp.sandbox.relay import relay_inside
+from sci_mcp.sandbox.system import PROGRAMS, passed_environment, program, program_paths, system_paths
 
 _TMP = Path("/tmp")
+_MASK = ["--ro-bind", "/dev/null"]  # mounted without devices, so that opening it fails
+_SPARE_MASK = Path("/dev/.hidden")
+_MOST_HIDDEN = 2000  # bwrap takes 9,000 arguments, and each mount is slower than the last
+_REMASK_SECONDS = 20
 _ISOLATION = "--unshare-all --unshare-user --cap-drop ALL --die-with-parent --new-session --hostname localhost"
 
 
@@ -30,8 +44,60 @@ class Bubblewrap(Backend):
         )
 
     def launch(self, confinement: Confinement, command: Sequence[str], closing: ExitStack) -> Launch:
+        confinement.require_protectable()
+        _require_few_hidden(confinement)
+        environment = {}
+        if confinement.proxy:
+            relay = relay_inside(confinement.proxy)
+            command, environment = [*relay.prefix, *command], relay.environment
+            confinement = confinement.reading([confinement.proxy, *program_paths()])
         options = [*_ISOLATION.split(), *_mounts(confinement), "--chdir", str(confinement.folder)]
-        return Launch([_bwrap() or "bwrap", *options, "--", *command], wrappers=2)
+        descriptors = []
+        if seccomp.knows_this_processor():
+            descriptors.append(_holding(seccomp.compiled(seccomp.FOR_BUBBLEWRAP), closing))
+            options += ["--seccomp", str(descriptors[0])]
+        return Launch([_bwrap() or "bwrap", *options, "--", *command], descriptors, environment, wrappers=2)
+
+    def rehide(self, process: Confined, wanted: Confinement) -> bool:
+        """Masks are changed in place, so that a new secret or a sealed dataset does not cost the kernel's variables."""
+        held = process.confinement
+        if not wanted.pinned() <= held.pinned() or len(wanted.hidden) > _MOST_HIDDEN:
+            return False
+        try:
+            order = {
+                "pid": psutil.Process(process.pid).children()[0].children()[0].pid,
+                "mask": str(_SPARE_MASK),
+                "show": [str(path) for path, _ in held.hidden.items() - wanted.hidden.items()],
+                "hide": [str(path) for path, _ in wanted.hidden.items() - held.hidden.items()],
+            }
+            subprocess.run(
+                program("remask"),
+                input=json.dumps(order).encode(),
+                cwd="/",
+                env=passed_environment(),
+                capture_output=True,
+                timeout=_REMASK_SECONDS,
+                check=True,
+            )
+        except (psutil.Error, IndexError, subprocess.SubprocessError):
+            return False
+        return True
+
+
+def _require_few_hidden(it: Confinement) -> None:
+    if len(it.hidden) > _MOST_HIDDEN:
+        fullest, count = Counter(path.parent for path in it.hidden).most_common(1)[0]
+        raise SandboxUnavailable(
+            f"Code was not run: {len(it.hidden)} files must be hidden from it, and the most is {_MOST_HIDDEN}.",
+            f"Name their folders in `files.deny`, since a folder counts as one. {fullest} holds {count} of them.",
+        )
+
+
+def _holding(content: bytes, closing: ExitStack) -> int:
+    file = closing.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file.fileno()
 
 
 def _bwrap() -> str | None:
@@ -48,11 +114,12 @@ def _mounts(it: Confinement) -> Iterator[str]:
         covered = any(parent in mounted for parent in path.parents) and not within(path, it.hidden)
         if not covered:
             steps[path] = ["--ro-bind-try", str(path)]
-    steps |= {path: ["--bind", str(path)] for path in it.write}
-    steps |= {path: ["--tmpfs"] if path.is_dir() else ["--ro-bind", os.devnull] for path in it.hidden}
+    steps |= {path: ["--bind", str(path)] for path in it.write | it.pinned()}
+    steps |= {path: ["--ro-bind", str(path)] for path in it.protected if not within(path, it.hidden)}
+    steps |= {path: ["--tmpfs"] if path.is_dir() else _MASK for path in it.hidden}
     steps |= {link: ["--symlink", str(text)] for link, text in it.links.items() if not within(link, mounted)}
     steps |= {path: ["--dev-bind", str(path)] for path in (system_paths("gpu_devices") if it.gpu else ())}
-    steps |= {Path("/proc"): ["--proc"], Path("/dev"): ["--dev"]}
+    steps |= {Path("/proc"): ["--proc"], Path("/dev"): ["--dev"], _SPARE_MASK: _MASK}
     steps.setdefault(Path("/etc/hosts"), ["--ro-bind", str(PROGRAMS / "hosts")])
     steps.setdefault(it.folder, ["--dir"])
     # Much code assumes /tmp and /dev/shm. It gets its own, on disk, where they cannot fill the machine's memory.

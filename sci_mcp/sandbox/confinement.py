@@ -4,8 +4,10 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from sci_mcp import places
+from sci_mcp.errors import SandboxUnavailable
 from sci_mcp.policy import Policy
 from sci_mcp.policy.model import Limits
 from sci_mcp.project import Project
@@ -47,6 +49,25 @@ class Confinement:
     @property
     def tmp(self) -> Path:
         return self.private / "tmp"
+
+    def reading(self, paths: Iterable[Path]) -> Self:
+        readable, links = _resolved(paths)
+        return replace(self, read=self.read | readable, links={**self.links, **links})
+
+    def pinned(self) -> set[Path]:
+        """Writable folders that must keep their names, or what is hidden or protected in them could be moved away."""
+        guarded = (*self.hidden, *self.protected)
+        return {folder for path in guarded for folder in path.parents if within(folder, self.write)} - self.write
+
+    def require_protectable(self) -> None:
+        """Only what exists can be made read-only, so code could create a protected file that does not."""
+        if missing := sorted(path for path in self.protected if path.is_symlink() or not path.exists()):
+            root = next(folder for folder in missing[0].parents if folder in self.write)
+            raise SandboxUnavailable(
+                f"Code was not run: `files.write` makes {root} writable, and the sandbox cannot then stop code from "
+                f"creating {missing[0].relative_to(root)}, which no tool may write.",
+                'List the folders that code needs instead, such as `write = ["results", "figures"]`.',
+            )
 
 
 def confine_apart(

@@ -98,6 +98,10 @@ class Confined:
         self._tell(do="kill")
         return self._ended(self._warden.wait())
 
+    def abandon(self) -> None:
+        """Order its end without waiting, for a command that may be stuck where no signal reaches it."""
+        threading.Thread(target=self.kill, daemon=True).start()
+
     def poll(self) -> Ending | None:
         code = self._warden.poll()
         return None if code is None else self._ended(code)

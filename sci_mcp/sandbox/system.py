@@ -2,13 +2,18 @@
 
 import os
 import sys
+import tempfile
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 PROGRAMS = Path(__file__).resolve().with_name("programs")
+
+_LONGEST_TEMP = 50  # a socket's whole path must fit in about a hundred bytes
 
 
 @cache
@@ -40,3 +45,11 @@ def program(name: str) -> list[str]:
 def program_paths() -> list[Path]:
     """What a script in programs/ needs to read when it runs inside a sandbox."""
     return [PROGRAMS, Path(sys.executable).resolve(), *(Path(sys.base_prefix).glob("lib*"))]
+
+
+@contextmanager
+def private_folder() -> Iterator[Path]:
+    """A temporary folder for this user alone, with a path short enough for sockets."""
+    parent = None if len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) <= _LONGEST_TEMP else "/tmp"
+    with tempfile.TemporaryDirectory(prefix="sci-mcp-", dir=parent, ignore_cleanup_errors=True) as folder:
+        yield Path(folder).resolve()

@@ -1,0 +1,69 @@
+"""macOS's Seatbelt, through sandbox-exec. In a profile, the last rule that matches decides."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from sci_mcp.sandbox.backend import Backend, Launch
+from sci_mcp.sandbox.confinement import Confinement
+from sci_mcp.sandbox.relay import relay_outside
+
+_SANDBOX_EXEC = Path("/usr/bin/sandbox-exec")
+
+
+class Seatbelt(Backend):
+    name = "seatbelt"
+
+    def absence(self) -> str | None:
+        return None if _SANDBOX_EXEC.exists() else f"{_SANDBOX_EXEC} is missing"
+
+    def fix(self) -> str:
+        return "Seatbelt does not nest: start the server outside the client's own sandbox."
+
+    def caveats(self) -> list[str]:
+        return [
+            "R's socket clusters do not work, since run code may not use the machine's loopback.",
+            "A change in the files hidden from code restarts the kernel.",
+        ]
+
+    def launch(self, confinement: Confinement, command: Sequence[str], closing: ExitStack) -> Launch:
+        confinement.require_protectable()
+        if not confinement.proxy:
+            return Launch([str(_SANDBOX_EXEC), "-p", profile(confinement), *command])
+        relay = relay_outside(confinement.proxy, closing)
+        entering = [str(_SANDBOX_EXEC), "-p", profile(confinement, relay.port), *command]
+        return Launch([*relay.prefix, *entering], relay.descriptors, relay.environment)
+
+
+def profile(it: Confinement, proxy_port: int | None = None) -> str:
+    base = Path(__file__).with_name("seatbelt.sb").read_text(encoding="utf-8")
+    return base + "\n".join([*_file_rules(it), *_other_rules(it, proxy_port), ""])
+
+
+def _file_rules(it: Confinement) -> Iterator[str]:
+    passed_through = {parent for path in (*it.read, *it.write, *it.links) for parent in path.parents}
+    for path in sorted({*passed_through, *it.links}):
+        yield f"(allow file-read-metadata (literal {_quoted(path)}))"
+    rules = dict.fromkeys(it.read, "allow file-read* file-map-executable")
+    rules |= dict.fromkeys(it.write, "allow file-read* file-map-executable file-write* file-link")
+    rules |= dict.fromkeys(it.protected, "deny file-write* file-link")
+    rules |= dict.fromkeys(it.hidden, "deny file-read* file-map-executable file-write* file-link")
+    for path in sorted(rules):
+        yield f"({rules[path]} (subpath {_quoted(path)}))"
+    for path in sorted(it.pinned()):
+        yield f"(deny file-write-unlink (literal {_quoted(path)}))"
+
+
+def _other_rules(it: Confinement, proxy_port: int | None) -> Iterator[str]:
+    yield f"(allow network-bind network-inbound (local unix-socket (subpath {_quoted(it.private)})))"
+    yield f"(allow network-outbound (remote unix-socket (subpath {_quoted(it.private)})))"
+    if proxy_port:
+        yield "(allow system-socket (socket-domain AF_INET))"
+        yield f'(allow network-outbound (remote ip "localhost:{proxy_port}"))'
+    if it.gpu:
+        yield '(allow iokit-open (iokit-user-client-class "AGXDeviceUserClient" "IOSurfaceRootUserClient"))'
+        yield '(allow iokit-get-properties) (allow mach-lookup (global-name "com.apple.MTLCompilerService"))'
+
+
+def _quoted(path: Path) -> str:
+    return '"' + str(path).replace("\\", "\\\\").replace('"', '\\"') + '"'
