@@ -14,7 +14,6 @@ from sci_mcp.record.models import FileUse
 async def write_artifact(
     call: Call, path: str, content: str | bytes, inputs: list[str], step: str | None, fill: bool | None
 ) -> dict[str, Any]:
-    call.writable(path)
     await hooks.before_run(call, step)
     used = [await _input(call, name) for name in inputs]
     filled = hooks.Filled("") if isinstance(content, bytes) else await hooks.fill(call, path, content, fill)
