@@ -6,7 +6,7 @@ import getpass
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
@@ -16,13 +16,14 @@ from sci_mcp.errors import ApprovalNeeded, Denied, InvalidInput
 from sci_mcp.policy import Decision, Policy
 from sci_mcp.project import Project
 from sci_mcp.record import Record
-from sci_mcp.record.artifacts import Maker, Version
-from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.artifacts import Maker, ValueUse, Version
+from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.journal import new_call_id
 from sci_mcp.record.models import FileUse
 
 if TYPE_CHECKING:
     from sci_mcp.calls.workbench import Workbench
+    from sci_mcp.net.client import Http
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Call:
     images: list[bytes] = field(default_factory=list)
     """PNGs that go with the result."""
     latest_progress: Progress | None = None
+    arguments: dict[str, Any] = field(default_factory=dict)
+    """As validated. An approval is bound to them."""
+    notices: dict[str, Any] = field(default_factory=dict)
+    """Fields that join the result, whichever tool made it."""
 
     @property
     def project(self) -> Project:
@@ -60,6 +65,13 @@ class Call:
     @property
     def record(self) -> Record:
         return self.bench.record
+
+    @cached_property
+    def http(self) -> Http:
+        from sci_mcp.net.client import Http
+        from sci_mcp.net.wire import Wire
+
+        return Http(self, self.bench.shared(Wire, Wire))
 
     def progress(self, done: float, total: float | None = None, message: str = "") -> None:
         """Cheap, and safe from any thread."""
@@ -89,13 +101,15 @@ class Call:
 
     def sealed_originals(self) -> dict[Path, str]:
         """The user's files that hold a sealed dataset's values, each with the dataset's name."""
-        datasets = self.record.entries.current(Dataset).values()
+        datasets = current_datasets(self.record.entries).values()
         return {self.project.resolve(path): it.name for it in datasets if it.sealed for path in it.hidden}
 
     def readable(self, path: str | Path) -> Path:
         """Resolve a caller's path and require that it may be read. Open it with `files.open_regular`."""
         resolved = self.project.resolve(path)
-        self.require(self.policy.decide_read(self.project, resolved))
+        spelt = Path(os.path.normpath(self.project.root / path))
+        refusal = self.policy.denies_name(self.project, spelt) if spelt != resolved else None
+        self.require(refusal or self.policy.decide_read(self.project, resolved))
         for original, dataset in self.sealed_originals().items():
             if resolved.is_relative_to(original):
                 hint = "Finish the model on the discovery data, then freeze it with `dataset_unseal`."
@@ -125,6 +139,7 @@ class Call:
         *,
         inputs: Sequence[FileUse] = (),
         sources: Sequence[str] = (),
+        values: Sequence[ValueUse] = (),
         step: str | None = None,
     ) -> Version:
         """Write an artifact as this tool's work."""
@@ -137,6 +152,7 @@ class Call:
             step=step,
             inputs=[*inputs],
             sources=[*sources],
+            values=[*values],
         )
         return await to_thread.run_sync(self.record.artifacts.write, target, content, maker)
 

@@ -1,4 +1,4 @@
-"""The policy model and its decisions."""
+"""The policy model and its decisions. See docs/policy.md."""
 
 from sci_mcp.policy.decision import Decision
 from sci_mcp.policy.model import Policy

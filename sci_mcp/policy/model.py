@@ -1,108 +1,160 @@
-"""The keys of a policy file, and the decisions that follow from them."""
+"""The policy in force, and the questions that can be put to it."""
 
-from fnmatch import fnmatchcase
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
-
-from sci_mcp.policy.decision import Action, Decision
+from sci_mcp.errors import InvalidInput
+from sci_mcp.policy.decision import Decision
+from sci_mcp.policy.file_rules import FileRules
+from sci_mcp.policy.hosts import Target, as_address
+from sci_mcp.policy.layers import Layer, Layers
+from sci_mcp.policy.merge import Merged, merge
+from sci_mcp.policy.network_rules import NetworkRules
+from sci_mcp.policy.outgoing import blocked
+from sci_mcp.policy.protected import private_places, protected_places
+from sci_mcp.policy.settings import Settings
+from sci_mcp.policy.tool_rules import decide_tool
 from sci_mcp.project import Project
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+@dataclass(frozen=True)
+class Route:
+    url: str
+    """Where the request is really sent."""
+    decision: Decision | None = None
+    """On the mirror, if it goes to one."""
 
 
-class Tools(Section):
-    ask: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
-    from_code: tuple[str, ...] = ("*_lookup", "connector_call")
+class Policy(Settings):
+    """Its sections hold the values in force. The lists that permit may have ceilings, so ask, do not read them."""
 
+    @classmethod
+    def of(cls, layers: Layers, root: Path) -> Self:
+        merged = merge(layers, root)
+        sections: dict[str, dict[str, Any]] = {}
+        for dotted, value in merged.values.items():
+            section, key = dotted.split(".")
+            sections.setdefault(section, {})[key] = value
+        policy = cls.model_validate(sections)
+        vars(policy).update(layers=layers, merged=merged)
+        return policy
 
-class Network(Section):
-    default: Action = "ask"
-    allow: tuple[str, ...] = ("@connectors", "@packages")
-    deny: tuple[str, ...] = ()
-    code: tuple[str, ...] = ()
-    block_patterns: tuple[str, ...] = ()
-    mirrors: dict[str, str] = {}
+    @cached_property
+    def layers(self) -> Layers:
+        """A policy that was not made from layers stands for a user's file alone."""
+        return Layers(user=Layer.of("user", self))
 
-
-class Files(Section):
-    read: tuple[str, ...] = (".",)
-    write: tuple[str, ...] = ("results",)
-    deny: tuple[str, ...] = (".env*", "**/*.pem")
-
-
-class Sandbox(Section):
-    backend: Literal["auto", "bubblewrap", "landlock", "seatbelt", "off"] = "auto"
-    gpu: bool = False
-
-
-class Limits(Section):
-    run_seconds: int = 3600
-    job_seconds: int = 7 * 24 * 3600
-    job_cpus: int = 64
-    job_tasks: int = 1000
-    memory_mb: int = 16_384
-    processes: int = 256
-    file_mb: int = 16_384
-    output_mb: int = 16
-    download_mb: int = 8192
-    unpacked_mb: int = 32_768
-    argument_kb: int = 4096
-
-
-class Folders(Section):
-    data: str = "data"
-    results: str = "results"
-
-
-class Compute(Section):
-    python: str = ""
-    r: str = ""
-
-
-class Audit(Section):
-    copy_to: str = ""
-
-
-class Policy(Section):
-    version: Literal[1] = 1
-    tools: Tools = Tools()
-    network: Network = Network()
-    files: Files = Files()
-    sandbox: Sandbox = Sandbox()
-    limits: Limits = Limits()
-    folders: Folders = Folders()
-    compute: Compute = Compute()
-    audit: Audit = Audit()
+    @cached_property
+    def merged(self) -> Merged:
+        return merge(self.layers, Path.cwd())
 
     def decide_tool(self, name: str, *, from_code: bool = False) -> Decision:
         """`name` is a tool or a connector."""
-        if any(fnmatchcase(name, glob) for glob in self.tools.deny):
-            return Decision("deny", "tool", name, "tools.deny")
-        if from_code and not any(fnmatchcase(name, glob) for glob in self.tools.from_code):
-            return Decision("deny", "tool", name, "tools.from_code")
-        if any(fnmatchcase(name, glob) for glob in self.tools.ask):
-            return Decision("ask", "tool", name, "tools.ask")
-        return Decision("allow", "tool", name, "no rule of tools.deny or tools.ask")
+        return decide_tool(self.layers, name, from_code=from_code)
+
+    def decide_host(self, url: str, *, sending: bool = True) -> Decision:
+        """For a tool's request to a URL or host. Without `sending`: whether a cached answer from there may be used."""
+        return NetworkRules(self.layers).decide(_target(url), sending=sending)
+
+    def decide_index(self, url: str) -> Decision:
+        """For the package installer, to which alone `@packages` applies. It takes a URL or `host:port`."""
+        return NetworkRules(self.layers, installer=True).decide(_target(url))
+
+    def decide_code_host(self, url: str) -> Decision:
+        """For run code, which is never asked about. It takes a URL, or `host:port` for a tunnel."""
+        return NetworkRules(self.layers).decide_code(_target(url))
+
+    def decide_address(self, decision: Decision, address: str) -> Decision:
+        """`decision` itself if its host may be reached at the address that it resolved to, and else a refusal."""
+        if (parsed := as_address(address)) is None:
+            raise InvalidInput(f"{address[:60]} is not an IP address.")
+        return decision if decision.action == "deny" else NetworkRules(self.layers).decide_address(decision, parsed)
+
+    def blocked(self, host: str, *texts: str) -> Decision | None:
+        """The refusal, if any of `network.block_patterns` is in what would be sent to `host`."""
+        return blocked(self.layers, host, (host, *texts))
+
+    def route(self, url: str) -> Route:
+        rules = NetworkRules(self.layers)
+        _target(url)
+        real, mirror = rules.route(url)
+        return Route(real, rules.decide_mirror(mirror, _target(real)) if mirror else None)
+
+    def unroute(self, url: str) -> str | None:
+        """The URL that a mirror's URL stands for."""
+        _target(url)
+        return NetworkRules(self.layers).unroute(url)
 
     def decide_read(self, project: Project, path: Path) -> Decision:
         """`path` has its links resolved."""
-        name = project.name_of(path)
-        if path.is_relative_to(project.record) or any(path.match(glob) for glob in self.files.deny):
-            return Decision("deny", "read", name, "files.deny")
-        inside = any(path.is_relative_to(root) for root in self.read_roots(project))
-        return Decision("allow" if inside else "deny", "read", name, "files.read")
+        return self._files(project).decide("read", path)
 
     def decide_write(self, project: Project, path: Path) -> Decision:
-        inside = any(path.is_relative_to(root) for root in self.write_roots(project))
-        return Decision("allow" if inside else "deny", "write", project.name_of(path), "files.write")
+        return self._files(project).decide("write", path)
+
+    def decide_data(self, project: Project) -> Decision:
+        """Whether the server may add datasets. If the data folder is a link, its target must be writable."""
+        return self._files(project).decide_data()
+
+    def denies_name(self, project: Project, path: Path) -> Decision | None:
+        """The refusal, if `files.deny` matches a path as it is spelt, before its links are resolved."""
+        return self._files(project).denial("read", path)
 
     def read_roots(self, project: Project) -> list[Path]:
-        return [project.resolve(entry) for entry in self.files.read]
+        """Resolved, and none inside another. They need not exist, and each write root lies in one."""
+        return self._files(project).roots("read")
 
     def write_roots(self, project: Project) -> list[Path]:
-        return [project.resolve(entry) for entry in self.files.write]
+        return self._files(project).roots("write")
+
+    def denied_paths(self, project: Project, roots: Iterable[Path] | None = None) -> list[Path]:
+        """What exists in the read roots (or `roots`) and may not be read. It walks them, so use a thread."""
+        return sorted(self._files(project).denied_paths(self.read_roots(project) if roots is None else roots))
+
+    def private_paths(self, project: Project) -> list[Path]:
+        """The record and sci-mcp's own folders: never read or written, whether or not they exist yet."""
+        return [*private_places(project)]
+
+    def protected_paths(self, project: Project) -> list[Path]:
+        """Never written, whether or not they exist yet."""
+        return [*protected_places(self.layers, project)]
+
+    def tightened_since(self, earlier: "Policy", project: Project) -> list[str]:
+        """The keys under which a process confined by `earlier` holds rights that this policy does not give."""
+        if earlier is self:
+            return []
+        kept = {
+            "files.read": _inside(earlier.read_roots(project), self.read_roots(project)),
+            "files.write": _inside(earlier.write_roots(project), self.write_roots(project)),
+            "files.deny": {*self.files.deny} <= {*earlier.files.deny},
+            "network.code": not earlier.network.code or self._code_reach() == earlier._code_reach(),
+            "sandbox.backend": self.sandbox.backend in ("off", earlier.sandbox.backend),
+            "sandbox.gpu": self.sandbox.gpu >= earlier.sandbox.gpu,
+        }
+        for limit in ("memory_mb", "processes", "file_mb"):
+            kept[f"limits.{limit}"] = getattr(self.limits, limit) >= getattr(earlier.limits, limit)
+        return [key for key, is_kept in kept.items() if not is_kept]
+
+    def _code_reach(self) -> list[object]:
+        """All that bears on the connections of run code. A tunnel that is open outlives any change to it."""
+        keys = ("network.code", "network.allow", "network.default")
+        ceilings = [layer.stated.get(key) for layer in (self.layers.admin, self.layers.project) for key in keys]
+        return [self.network.code, self.network.deny, self.network.block_patterns, self.network.offline, *ceilings]
+
+    def _files(self, project: Project) -> FileRules:
+        return FileRules(self.layers, project, self.merged.results_name)
+
+
+def _inside(some: list[Path], others: list[Path]) -> bool:
+    return all(any(path.is_relative_to(other) for other in others) for path in some)
+
+
+def _target(url: str) -> Target:
+    try:
+        return Target.parse(url)
+    except ValueError as error:
+        shown = url.partition("?")[0][:200]
+        raise InvalidInput(f"{shown!r} cannot be contacted: {error}.", "Give an http or https URL.") from None

@@ -1,15 +1,117 @@
-"""Reads the policy in force for a project."""
+"""Keeps the policy in force for a project in step with its files."""
 
-import tomllib
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+from sci_mcp import places
+from sci_mcp.errors import InvalidInput, SciError
+from sci_mcp.policy.grants import GrantStore
+from sci_mcp.policy.layers import PROJECT_FILE, ConnectorAddresses, Layer, Layers, Role
 from sci_mcp.policy.model import Policy
+from sci_mcp.policy.parse import read_layer
+
+logger = logging.getLogger(__name__)
+
+ADMIN_FILE = Path("C:/ProgramData/sci-mcp/policy.toml" if os.name == "nt" else "/etc/sci-mcp/policy.toml")
+"""No variable or flag moves it."""
+
+_SETTLING_NS = 30_000_000  # file times move in ticks, so a second edit within one tick leaves no trace
+
+Stamp = tuple[int, ...]
+
+
+def user_policy_file() -> Path:
+    return places.config_dir() / "policy.toml"
+
+
+def _stamp(path: Path) -> Stamp:
+    try:
+        status = path.stat()
+    except OSError as error:
+        return (error.errno or 0,)
+    unsettled = abs((now := time.time_ns()) - status.st_ctime_ns) < _SETTLING_NS
+    return status.st_ino, status.st_size, status.st_mtime_ns, now if unsettled else status.st_ctime_ns
+
+
+def _machine_indexes() -> Sequence[str]:
+    from sci_mcp.policy.indexes import configured_indexes
+
+    return configured_indexes()
 
 
 class PolicySource:
-    def __init__(self, root: Path, user_file: Path | None = None) -> None:
-        self._policy = Policy.model_validate(tomllib.loads(user_file.read_text()) if user_file else {})
+    """Raises at the start if a file does not parse. Later, a broken file keeps its last good rules."""
+
+    def __init__(
+        self,
+        root: Path,
+        user_file: Path | None = None,
+        *,
+        admin_file: Path = ADMIN_FILE,
+        connectors: ConnectorAddresses = lambda shipped_only: {},
+        indexes: Callable[[], Sequence[str]] = _machine_indexes,
+    ) -> None:
+        self.grants = GrantStore(root)
+        self._root = root
+        self._named = user_file is not None
+        self._paths: dict[Role, Path] = {
+            "admin": admin_file,
+            "user": user_file.absolute() if user_file else user_policy_file(),
+            "project": root / PROJECT_FILE,
+        }
+        self._lock = threading.Lock()
+        self._problems: list[str] = []
+        self._stamps = self._stamp_all()
+        admin, user, project = map(self._read, self._paths)
+        self._policy = Policy.of(Layers(admin, user, project, self.grants.all(), connectors, cache(indexes)), root)
 
     def current(self) -> Policy:
         """The same object for as long as nothing has changed."""
-        return self._policy
+        with self._lock:
+            if (stamps := self._stamp_all()) != self._stamps:
+                self._stamps = stamps
+                self._reload()
+            return self._policy
+
+    @property
+    def problem(self) -> str | None:
+        """Why an edit is not in force, as of the last `current()`."""
+        return " ".join(self._problems) or None
+
+    def _stamp_all(self) -> list[Stamp]:
+        return [_stamp(path) for path in (*self._paths.values(), self.grants.path)]
+
+    def _read(self, role: Role) -> Layer:
+        return read_layer(role, self._paths[role], required=role == "user" and self._named)
+
+    def _reload(self) -> None:
+        known, self._problems = self._problems, []
+        old = self._policy.layers
+        admin, user, project = map(self._reread, old.files)
+        try:
+            grants = self.grants.all()
+        except (SciError, OSError) as error:
+            grants = []
+            self._problems.append(f"{error} No grant is in force.")
+        if (new := replace(old, admin=admin, user=user, project=project, grants=grants)) != old:
+            self._policy = Policy.of(new, self._root)
+        for problem in self._problems:
+            if problem not in known:
+                logger.warning(problem)
+
+    def _reread(self, old: Layer) -> Layer:
+        try:
+            new = self._read(old.role)
+        except InvalidInput as error:
+            self._problems.append(f"{error.message} {error.hint} Its last good policy stays in force.")
+            return old
+        folders, wanted = ({k: v for k, v in it.stated.items() if k.startswith("folders.")} for it in (old, new))
+        if wanted != folders:  # kernels and the record hold the old names
+            self._problems.append(f"{new.origin}: the change to [folders] waits for a restart of the server.")
+        return replace(new, stated={key: value for key, value in new.stated.items() if key not in wanted} | folders)

@@ -11,6 +11,7 @@ from sci_mcp import __version__
 from sci_mcp.calls import Caller, Outcome, Workbench
 from sci_mcp.calls.call import Progress
 from sci_mcp.calls.outcome import as_text
+from sci_mcp.server.prompts import get_prompt, list_prompts
 from sci_mcp.server.schemas import describe
 
 INSTRUCTIONS = """\
@@ -38,7 +39,13 @@ def mcp_server(bench: Workbench) -> Server[Any]:
         return as_result(await bench.call(params.name, params.arguments or {}, caller, report))
 
     return Server(
-        "sci-mcp", version=__version__, instructions=INSTRUCTIONS, on_list_tools=list_tools, on_call_tool=call_tool
+        "sci-mcp",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+        on_list_prompts=list_prompts,
+        on_get_prompt=get_prompt,
     )
 
 

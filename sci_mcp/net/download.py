@@ -1,0 +1,159 @@
+"""A file in the cache: fetched in as many pieces as it takes, and renamed into place only when whole."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+import filelock
+from anyio import to_thread
+
+from sci_mcp.errors import NotFound, TooLarge, Unavailable
+from sci_mcp.files import replacing
+from sci_mcp.net.cache import Facts, cache_path, make_private_cache
+from sci_mcp.net.exchange import Answer, Exchange, Requester
+from sci_mcp.net.hop import Hop, public
+from sci_mcp.net.messages import Request, Retryable
+from sci_mcp.net.pacing import retrying
+
+Check = Callable[[Path], object]
+
+_MB = 1 << 20
+
+
+class CachedFile:
+    def __init__(self, hop: Hop, real_url: str) -> None:
+        self._hop = hop
+        self._folder = cache_path("downloads", hop.identity(real_url))
+        name = re.sub(r"[^\w.+-]", "_", hop.url.path.rpartition("/")[2], flags=re.ASCII)[-120:].strip(".") or "file"
+        self.path = self._folder / "whole" / name
+        self._partial = self._folder / "partial" / name
+        self._validator = self._folder / "validator"
+        self._facts = self._folder / "facts.json"
+
+    def facts(self) -> Facts | None:
+        """None unless the whole file is there."""
+        with suppress(OSError):
+            if (facts := Facts.parse(self._facts.read_bytes())) and facts.size == self.path.stat().st_size:
+                return facts
+        return None
+
+    def forget(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    @asynccontextmanager
+    async def locked(self) -> AsyncIterator[None]:
+        """Calls and processes that want the same file take turns, and all but the first find it done."""
+        make_private_cache()
+        self._folder.parent.mkdir(exist_ok=True)
+        while True:
+            lock = filelock.FileLock(self._folder.with_suffix(".lock"), thread_local=False)
+            with suppress(filelock.Timeout, RuntimeError):
+                lock.acquire(blocking=False)
+                break
+            await anyio.sleep(0.1)
+        try:
+            yield
+        finally:
+            lock.release()
+
+    async def fetch(self, call: Requester, exchange: Exchange, request: Request, check: Check | None) -> Facts:
+        async def attempt() -> Facts:
+            async with exchange.open(request, self._continuing()) as answer:
+                await self._receive(call, answer)
+            return await to_thread.run_sync(self._finish, answer, check)
+
+        self._partial.parent.mkdir(parents=True, exist_ok=True)
+        return await retrying(attempt, self._resumable_size)
+
+    def _resumable_size(self) -> int:
+        return self._partial.stat().st_size if self._validator.exists() and self._partial.exists() else 0
+
+    def _continuing(self) -> Hop:
+        headers = self._hop.headers | {"accept-encoding": "identity"}
+        if have := self._resumable_size():
+            headers["range"] = f"bytes={have}-"
+            if validator := self._validator.read_text():
+                headers["if-range"] = validator
+        return replace(self._hop, headers=headers)
+
+    async def _receive(self, call: Requester, answer: Answer) -> None:
+        done, total = self._span(answer)
+        # Some servers label a .gz file as gzip-encoded. The file that was asked for is then the packed one.
+        unpack = answer.is_packed and not self.path.name.endswith((".gz", ".tgz"))
+        if not done:
+            self._start_anew(answer, resumable=not unpack)
+        limit = call.policy.limits.download_mb
+        with self._partial.open("ab") as stream:
+            self._keep_within(limit, total or 0)
+            async for chunk in answer.chunks(unpack=unpack):
+                done += len(chunk)
+                self._keep_within(limit, done)
+                stream.write(chunk)
+                call.progress(done, None if unpack else total, f"{self.path.name}: {done / _MB:.1f} MB")
+        if total is not None and not unpack and done != total:
+            raise Retryable(f"{answer.host} sent {done} of the {total} bytes of {self.path.name}.", "Try again.")
+
+    def _span(self, answer: Answer) -> tuple[int, int | None]:
+        """Where in the file the answer starts, and the file's size if it is known."""
+        status, headers = answer.response.status_code, answer.response.headers
+        if status == 200:
+            return 0, int(length) if (length := headers.get("content-length", "")).isdigit() else None
+        if status in (206, 416):
+            span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("content-range", ""))
+            known = self._validator.read_text() if self._validator.exists() else ""
+            if span and int(span[1]) == self._resumable_size() and _validator_of(answer) in ("", known):
+                return int(span[1]), int(span[2])
+            self._discard()
+            raise Retryable(f"{answer.host} could not continue {self.path.name}.", "Try again.")
+        url = public(self._hop.url)
+        if status in (404, 410):
+            self._discard()
+            raise NotFound(f"There is no file at {url} (HTTP {status}).", "Check the address.", http_status=status)
+        hint = "The file may be private, or the service may be turning this machine away."
+        raise Unavailable(f"{url} was not handed over (HTTP {status}).", hint, http_status=status)
+
+    def _start_anew(self, answer: Answer, *, resumable: bool) -> None:
+        """Without a validator, nothing would show that the rest belongs to the same file."""
+        self._discard()
+        if resumable and (validator := _validator_of(answer)):
+            self._validator.write_text(validator)
+
+    def _keep_within(self, limit_mb: int, size: int) -> None:
+        if size > limit_mb * _MB:
+            self._discard()
+            message = f"{self.path.name} takes at least {size / _MB:.1f} MB; `limits.download_mb` is {limit_mb}."
+            raise TooLarge(message, "The user can raise that limit in the policy.")
+
+    def _discard(self) -> None:
+        self._validator.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, PermissionError):  # Windows keeps an open file; the next start empties it
+            self._partial.unlink()
+
+    def _finish(self, answer: Answer, check: Check | None) -> Facts:
+        try:
+            if check:
+                check(self._partial)
+            with self._partial.open("rb") as stream:
+                facts = Facts(
+                    answer.trail, self._partial.stat().st_size, hashlib.file_digest(stream, "sha256").hexdigest()
+                )
+            self._facts.unlink(missing_ok=True)
+            self.path.parent.mkdir(exist_ok=True)
+            self._partial.replace(self.path)
+            with replacing(self._facts) as written:
+                written.write(facts.dump())
+            return facts
+        finally:
+            self._discard()
+
+
+def _validator_of(answer: Answer) -> str:
+    headers = answer.response.headers
+    tag: str = headers.get("etag", "")
+    validator: str = tag if tag and not tag.startswith("W/") else headers.get("last-modified", "")
+    return validator if validator.isascii() else ""

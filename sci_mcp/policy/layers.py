@@ -1,0 +1,98 @@
+"""The files that make up a policy, and which of them has the say on a key."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from sci_mcp.policy.decision import DEFAULTS, Action, Decision, Kind
+from sci_mcp.policy.grants import Grant
+from sci_mcp.policy.settings import Section, Settings
+
+Role = Literal["defaults", "admin", "user", "project"]
+ConnectorAddresses = Callable[[bool], Mapping[str, Sequence[str]]]
+"""The URL prefixes of each connector; given True, of the shipped ones only."""
+
+PROJECT_FILE = "sci-mcp.toml"
+
+
+def spell(key: str, value: object) -> str:
+    return f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+
+@dataclass(frozen=True)
+class Layer:
+    role: Role
+    path: Path | None = None
+    """Where its file is, or would be."""
+    stated: Mapping[str, Any] = field(default_factory=dict)
+    """By dotted key, only what the file itself says."""
+
+    @classmethod
+    def of(cls, role: Role, settings: Settings, path: Path | None = None) -> Self:
+        sections = {name: section for name, section in settings if isinstance(section, Section)}
+        stated = {
+            f"{name}.{key}": value
+            for name, section in sections.items()
+            for key, value in section
+            if role == "defaults" or key in section.model_fields_set
+        }
+        return cls(role, path, stated)
+
+    @property
+    def origin(self) -> str:
+        return DEFAULTS if self.role == "defaults" else str(self.path or f"the {self.role}'s policy")
+
+
+@dataclass(frozen=True)
+class Layers:
+    admin: Layer = field(default_factory=lambda: Layer("admin"))
+    user: Layer = field(default_factory=lambda: Layer("user"))
+    project: Layer = field(default_factory=lambda: Layer("project"))
+    grants: Sequence[Grant] = ()
+    connectors: ConnectorAddresses = lambda shipped_only: {}
+    indexes: Callable[[], Sequence[str]] = tuple
+    """The package indexes that this machine's tools are set up with."""
+
+    @cached_property
+    def defaults(self) -> Layer:
+        return Layer.of("defaults", Settings())
+
+    @property
+    def files(self) -> tuple[Layer, Layer, Layer]:
+        return self.admin, self.user, self.project
+
+    def base(self, key: str) -> Layer:
+        """The layer that offers a key's value, which the admin's and the project's files may then narrow."""
+        return next(layer for layer in (self.user, self.admin, self.defaults) if key in layer.stated)
+
+    def ceilings(self, key: str) -> list[Layer]:
+        return [layer for layer in (self.admin, self.project) if key in layer.stated]
+
+    def gathered(self, key: str) -> Iterator[tuple[str, Layer]]:
+        """The entries of a list that restricts. Every layer adds to it."""
+        droppable = key == "files.deny"
+        trusted = (self.admin,) if key in self.admin.stated else (self.user,)
+        dropped = {entry[1:] for layer in trusted for entry in layer.stated.get(key, ()) if entry.startswith("!")}
+        for layer in (self.admin, self.defaults, self.user, self.project):
+            for entry in layer.stated.get(key, ()):
+                if not (droppable and (entry.startswith("!") or (layer.role == "defaults" and entry in dropped))):
+                    yield entry, layer
+
+    def saying(self, key: str, value: bool) -> Layer | None:
+        """The highest file that sets a switch to `value`."""
+        return next((layer for layer in self.files if layer.stated.get(key) is value), None)
+
+    def granted(self, kind: Kind) -> list[Grant]:
+        return [] if self.saying("grants.enabled", False) else [it for it in self.grants if it.kind == kind]
+
+    def decision(self, action: Action, kind: Kind, subject: str, rule: str, layer: Layer, change: str = "") -> Decision:
+        """`change` is the edit that would allow it, such as "remove that entry"."""
+        return Decision(action, kind, subject, rule, layer.origin, self.how_to(change, layer) if change else "")
+
+    def how_to(self, change: str, layer: Layer) -> str:
+        if layer.role == "admin":
+            return f"Only the admin can change this, in {layer.origin}."
+        return f"To allow it, the user can {change} in {(self.user if layer.role == 'defaults' else layer).origin}."

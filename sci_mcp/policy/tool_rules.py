@@ -1,0 +1,30 @@
+"""Which tools and connectors may be used."""
+
+from fnmatch import fnmatchcase
+from shlex import quote
+
+from sci_mcp.policy.decision import Decision
+from sci_mcp.policy.layers import Layers, spell
+
+
+def _names(glob: str, name: str) -> bool:
+    return fnmatchcase(name.lower(), glob.lower())
+
+
+def decide_tool(layers: Layers, name: str, *, from_code: bool = False) -> Decision:
+    for glob, layer in layers.gathered("tools.deny"):
+        if _names(glob, name):
+            return layers.decision("deny", "tool", name, spell("tools.deny", glob), layer, "remove that entry")
+    if from_code:
+        key = "tools.from_code"
+        for layer in (*layers.ceilings(key), layers.base(key)):
+            if not any(_names(glob, name) for glob in layer.stated[key]):
+                change = f'add "{name}" to `{key}`'
+                return layers.decision("deny", "tool", name, spell(key, layer.stated[key]), layer, change)
+    for glob, layer in layers.gathered("tools.ask"):
+        if _names(glob, name):
+            if grant := next((it for it in layers.granted("tool") if _names(it.value, name)), None):
+                return grant.allowing(name)
+            change = f"run `sci-mcp policy grant tool {quote(name)}`, or remove that entry"
+            return layers.decision("ask", "tool", name, spell("tools.ask", glob), layer, change)
+    return Decision("allow", "tool", name, "neither tools.deny nor tools.ask names it")
