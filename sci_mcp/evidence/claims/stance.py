@@ -46,6 +46,9 @@ _CREDIT = re.compile(
     r"|(?-i:\b[A-Z][a-z]+(?: (?:and|&) [A-Z][a-z]+)?,? \(?(?:19|20)\d\d\)?,? (?:report|found|show|identif|observ))",
     re.IGNORECASE,
 )
+_COMPARED = re.compile(r"\b(?:like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.I)
+_HEADED_NOT_DONE = re.compile(r"\bnot (?:made|done|run|performed|produced|attempted)\b|\b(?:skipped|omitted)\b", re.I)
+_HEADED_AHEAD = re.compile(r"\b(?:next steps?|future|to-?do|planned|recommendations?)\b", re.I)
 _OURS = re.compile(r"\b(?:we|our|ours|I|my|here|this (?:analysis|study|work|reanalysis|reproduction))\b", re.IGNORECASE)
 
 
@@ -65,16 +68,23 @@ def is_credited(text: str, start: int, end: int) -> bool:
     """Whether the span is given as another's finding: the nearest owner named in its clause is not the writer."""
     _, right = clause_around(text, start, end)
     owners = [(found.start(), False) for found in _OURS.finditer(text, 0, right)]
-    owners += [(found.start(), True) for found in _CREDIT.finditer(text, 0, right)]
+    owners += [
+        (found.start(), True)
+        for found in _CREDIT.finditer(text, 0, right)
+        # "Like Ren et al., limma found…" compares; "compared with the published 106" credits.
+        if not (_COMPARED.search(text, 0, found.start()) and (found.start() > end or "," in text[found.end() : start]))
+    ]
     return bool(owners) and min(owners, key=lambda owner: abs(owner[0] - start))[1]
 
 
-def stance_of(text: str, start: int, end: int) -> Stance:
-    """How a sentence stands towards the words at `text[start:end]`."""
+def stance_of(text: str, start: int, end: int, heading: str = "") -> Stance:
+    """How a sentence stands towards the words at `text[start:end]`, under a heading or a list's introduction."""
+    if _HEADED_NOT_DONE.search(heading):
+        return "negated"
     left, right = clause_around(text, start, end)
     before = _NOT_A_DENIAL.sub("", text[left:start])
     if _DENIES_WHAT_FOLLOWS.search(before) or _DENIES_WHAT_WENT_BEFORE.search(text[end : max(right, end + 16)]):
         return "negated"
-    if _HEDGE.search(text, left, right) or text.rstrip().endswith("?"):
+    if _HEDGE.search(text, left, right) or _HEADED_AHEAD.search(heading) or text.endswith("?"):
         return "hedged"
     return "cited" if is_credited(text, start, end) else "asserted"

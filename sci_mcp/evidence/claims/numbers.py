@@ -1,0 +1,97 @@
+"""Numbers as they are written, and whether a true value could have been written that way."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+Relation = Literal["=", "<", ">", "~"]
+
+_NUMBER = re.compile(
+    r"(?<![\w.^/#@])(?<![^\W\d]-)(?P<sign>(?<![%)\]])[-+]|(?<![\w%)] )(?<![%)])–)?"
+    r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d{1,15})(?:\.\d{1,25})?|\.\d{1,25})"
+    r"(?:[eE](?P<e>[-+]?\d{1,3})| ?[×x·] ?10(?:\^?\(?(?P<power>[-–+]\d{1,3}|(?<=\^)\d{1,3})\)?|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,3})))?"
+    r"(?P<percent> ?%| per ?cent\b)?(?!\w|\.\d|\^)"
+)
+_FRACTION = re.compile(r"(?<![\w./])\d+(/)\d+(?![\w/]|\.\d)")
+_NOT_PROSE = re.compile(
+    r"\b(?:https?://|www\.|doi:|10\.\d{4,9}/)\S+|\{\{.*?\}\}|\]\([^)]*\)|<[a-z][^<>]*>"
+    r"|(?<![\w./-])[\w./-]*[A-Za-z_][\w-]*\.[a-z][a-z\d]{1,6}\b|\b\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?|\b\d\d?:\d\d(?::\d\d)?\b"
+    r"|\b[A-Za-z]+:\d{4,}|\b\d+(?:\.\d+){2,}|\b\d\d?/\d\d?/\d{2,4}\b"
+)
+_RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹–", "-0123456789-")
+_RELATIONS: dict[Relation, re.Pattern[str]] = {
+    relation: re.compile(rf"(?:{words}) ?$", re.I)
+    for relation, words in (
+        ("<", r"[<≤]=?|\b(?:below|under|at most|up to|no more than|(?<!no )(?:less|fewer|lower|smaller) than)"),
+        (">", r"(?<![-=])[>≥]=?|\b(?:above|over|at least|exceed(?:s|ed|ing)?|(?:more|greater|higher|larger) than)"),
+        ("~", r"[~≈]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|almost|some|circa|ca\.|close to)"),
+    )
+}
+
+
+@dataclass(frozen=True)
+class Number:
+    text: str
+    start: int
+    end: int
+    value: float
+    step: float
+    """The size of one in its last digit."""
+    percent: bool
+    relation: Relation
+
+    @property
+    def whole(self) -> bool:
+        return self.step == 1 and not self.percent and self.text[-1].isdigit() and "." not in self.text
+
+    @property
+    def fraction(self) -> float:
+        return self.value / 100 if self.percent else self.value
+
+    def could_be(self, true: float, *, exact: bool = False) -> bool:
+        """Whether `true` rounds to this, or keeps to the bound. A percentage may be stored either way.
+
+        exact: a whole number is not a rounding. A count is never one, and neither is an AUC of 1.
+        """
+        return self._fits(true, exact) or (self.percent and self._fits(true * 100, exact=False))
+
+    def _fits(self, true: float, exact: bool) -> bool:
+        if self.relation in "<>":
+            return true <= self.value if self.relation == "<" else true >= self.value
+        slack = min(self.step, 0.01) / 2 if exact else self.step / 2
+        if self.relation == "~":
+            zeros = len(self.text) - len(self.text.rstrip("0")) if self.whole else 0
+            slack = max(slack, min(self.step * 10**zeros / 2, abs(self.value) / 10))
+        return abs(true - self.value) <= slack * (1 + 1e-9)
+
+
+def numbers_in(text: str) -> Iterator[Number]:
+    """Every number that is not part of an identifier, address, file name, date or version."""
+    prose = _NOT_PROSE.sub(lambda found: "_" * len(found[0]), text)
+    prose = _FRACTION.sub(lambda found: found[0].replace("/", " "), prose)
+    for found in _NUMBER.finditer(prose):
+        digits = found["digits"].replace(",", "")
+        power = int((found["e"] or found["power"] or found["raised"] or "0").translate(_RAISED))
+        value = float(f"{digits}e{power}") * (-1 if found["sign"] in ("-", "–") else 1)
+        before = text[max(0, found.start() - 20) : found.start()]
+        relation = next((relation for relation, words in _RELATIONS.items() if words.search(before)), None)
+        step = float(f"1e{power - len(digits.partition('.')[2])}")
+        if math.isfinite(value):
+            yield Number(found[0], *found.span(), value, step, bool(found["percent"]), relation or "=")
+
+
+def as_number(value: object) -> float | None:
+    """A cell or a JSON value as a finite number, if it is one."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float) or "_" in str(value):
+        return None
+    try:
+        number = float(value.removesuffix("%") if isinstance(value, str) else value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def shown(value: float) -> str:
+    return f"{int(value)}" if value == int(value) and abs(value) < 1e15 else f"{value:.4g}"
