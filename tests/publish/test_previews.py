@@ -71,8 +71,9 @@ def saved(save):
         ("a.csv", "id,logFC,up\n007,1.5,TRUE\nNA,-2,FALSE\n"),
         ("a.csv", '\ufeffid;logFC;up\r\n007;1,5;TRUE\r\n\r\n"N\nA";-2;FALSE'),
         ("a.txt", "id\tlogFC\tup\n007\t1.5\tTRUE\nNA\t-2\tFALSE\n".encode("utf-16")),
-        ("a.tsv.gz", gzip.compress(b"# made by a tool\nid\tlogFC\tup\n007\t1.5\tTRUE\n\xb5\t-2\tFALSE\n")),
+        ("a.tsv.gz", gzip.compress(b"# made by a tool\nid\tlogFC\tup\n007\t1.5\tTRUE\n\xb5\t-2\tFALSE\n", mtime=0)),
     ],
+    ids=["plain", "spreadsheet", "utf-16", "gzip"],
 )
 def test_a_table_gives_shape_types_and_rows_as_text(agent, name, content):
     table = look(agent, name, content)

@@ -34,7 +34,7 @@ def delimited(subject: Subject) -> Preview:
         return plain(subject)
 
     def rows() -> Iterator[list[str]]:
-        return (row for row in csv.reader(_lines(subject), delimiter=delimiter) if any(row))
+        yield from (row for row in csv.reader(_lines(subject), delimiter=delimiter) if any(row))
 
     try:
         first = list(islice(rows(), 50))
