@@ -1,7 +1,7 @@
 """Which files may be read and written. Paths come here with their links resolved."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from shlex import quote
@@ -35,7 +35,7 @@ def _common(some: list[Path], others: list[Path]) -> list[Path]:
     return [it for it in some if _within(it, others)] + [it for it in others if _within(it, some)]
 
 
-def outermost(places: Iterable[Path]) -> list[Path]:
+def _outermost(places: Iterable[Path]) -> list[Path]:
     unique = [*dict.fromkeys(places)]
     return [place for place in unique if not _within(place, (other for other in unique if other != place))]
 
@@ -75,7 +75,8 @@ class FileRules:
             roots = _common(roots, self._places(self.layers.admin, key))
         if access == "write" and "files.read" in self.layers.admin.stated:
             roots = _common(roots, self._places(self.layers.admin, "files.read"))
-        return outermost(root for root in roots if Path(os.path.realpath(root)) == root)
+        real = (root for root in roots if Path(os.path.realpath(root)) == root)
+        return _outermost(it for it in real if not (self._protection(access, it) or self.denial(access, it)))
 
     def within_admins_ceiling(self, path: Path) -> bool:
         return _within(path, self._places(self.layers.admin, "files.write"))
@@ -88,30 +89,16 @@ class FileRules:
                 return self.layers.decision("deny", access, name, spell("files.deny", entry), layer, change)
         return None
 
-    def denied_paths(self, roots: Iterable[Path]) -> Iterator[Path]:
-        """Walk `roots`, through no link, for the outermost paths that may not be read."""
-        root, private = self.project.root, private_places(self.project)
+    def hides(self) -> Callable[[str], bool]:
+        root, private = self.project.root, {str(place) for place in private_places(self.project)}
         globs = [glob for entry, _ in self.layers.gathered("files.deny") for glob in globs_of(entry, root)]
         might_match = last_names(globs).fullmatch
-        roots = outermost(roots)
-        closed = [it for it in roots if _within(it, private) or any(glob.covers(it, root) for glob in globs)]
-        yield from closed
-        pending, hidden = [str(it) for it in roots if it not in closed], {str(place) for place in private}
-        while pending:
-            folder = pending.pop()
-            try:
-                entries = [entry for entry in os.scandir(folder) if not entry.is_symlink()]
-            except (FileNotFoundError, NotADirectoryError):
-                continue
-            except PermissionError:  # it cannot be listed, yet a file in it may open by name
-                yield Path(folder)
-                continue
-            for entry in entries:
-                suspect = might_match(fold(entry.name))
-                if entry.path in hidden or (suspect and any(it.covers(Path(entry.path), root) for it in globs)):
-                    yield Path(entry.path)
-                elif entry.is_dir():
-                    pending.append(entry.path)
+
+        def hides(path: str) -> bool:
+            suspect = might_match(fold(path.rpartition(os.sep)[2]))
+            return path in private or (suspect is not None and any(it.covers(Path(path), root) for it in globs))
+
+        return hides
 
     def _places(self, layer: Layer, key: str) -> list[Path]:
         return [self._place(entry, layer) for entry in layer.stated[key]]

@@ -80,11 +80,15 @@ class Target:
         return cls(parts.scheme, host, parts.port or _USUAL_PORTS[parts.scheme], _segments(parts.path))
 
     @property
+    def origin(self) -> str:
+        """As an entry of `network.allow` for all on this host and port."""
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return (f"{self.scheme}://" if self.scheme else "") + host + (f":{self.port}" if self.port else "")
+
+    @property
     def name(self) -> str:
         """The host, with its port if that is unusual."""
-        if self.port is None or self.port in _USUAL_PORTS.values():
-            return self.host
-        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+        return self.host if self.port in (None, *_USUAL_PORTS.values()) else self.origin.rpartition("/")[2]
 
 
 @dataclass(frozen=True)

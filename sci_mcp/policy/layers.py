@@ -53,8 +53,6 @@ class Layers:
     project: Layer = field(default_factory=lambda: Layer("project"))
     grants: Sequence[Grant] = ()
     connectors: ConnectorAddresses = lambda shipped_only: {}
-    indexes: Callable[[], Sequence[str]] = tuple
-    """The package indexes that this machine's tools are set up with."""
 
     @cached_property
     def defaults(self) -> Layer:

@@ -1,6 +1,6 @@
 """The policy in force, and the questions that can be put to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -59,9 +59,13 @@ class Policy(Settings):
         """For a tool's request to a URL or host. Without `sending`: whether a cached answer from there may be used."""
         return NetworkRules(self.layers).decide(_target(url), sending=sending)
 
-    def decide_index(self, url: str) -> Decision:
-        """For the package installer, to which alone `@packages` applies. It takes a URL or `host:port`."""
-        return NetworkRules(self.layers, installer=True).decide(_target(url))
+    def decide_index(self, url: str, configured: Iterable[str]) -> Decision:
+        """For the package installer alone, on a URL or `host:port`.
+
+        `configured` are the URLs that this machine's package tools are set up with, by the system or the user and
+        never by the project. `@packages` stands for their whole hosts, since a tunnel shows no path.
+        """
+        return NetworkRules(self.layers, [_target(index).origin for index in configured]).decide(_target(url))
 
     def decide_code_host(self, url: str) -> Decision:
         """For run code, which is never asked about. It takes a URL, or `host:port` for a tunnel."""
@@ -104,15 +108,15 @@ class Policy(Settings):
         return self._files(project).denial("read", path)
 
     def read_roots(self, project: Project) -> list[Path]:
-        """Resolved, and none inside another. They need not exist, and each write root lies in one."""
+        """Resolved, not denied, and none inside another. They need not exist, and each write root lies in one."""
         return self._files(project).roots("read")
 
     def write_roots(self, project: Project) -> list[Path]:
         return self._files(project).roots("write")
 
-    def denied_paths(self, project: Project, roots: Iterable[Path] | None = None) -> list[Path]:
-        """What exists in the read roots (or `roots`) and may not be read. It walks them, so use a thread."""
-        return sorted(self._files(project).denied_paths(self.read_roots(project) if roots is None else roots))
+    def hides(self, project: Project) -> Callable[[str], bool]:
+        """A quick test for a walk down from a read root: whether an entry, and all in it, may not be read."""
+        return self._files(project).hides()
 
     def private_paths(self, project: Project) -> list[Path]:
         """The record and sci-mcp's own folders: never read or written, whether or not they exist yet."""

@@ -42,8 +42,8 @@ def _is_public(address: Address) -> bool:
 @dataclass(frozen=True)
 class NetworkRules:
     layers: Layers
-    installer: bool = False
-    """Whether `@packages` counts."""
+    indexes: Sequence[str] = ()
+    """What `@packages` stands for: nothing, unless the installer is asking."""
 
     def decide(self, target: Target, *, sending: bool = True) -> Decision:
         if refusal := self._denial(target) or (self._offline(target) if sending else None):
@@ -174,7 +174,7 @@ class NetworkRules:
                 if rules and decide_tool(self.layers, name).action != "deny":
                     yield from rules
         elif entry == PACKAGES:
-            yield from map(host_rule, self.layers.indexes() if self.installer else ())
+            yield from map(host_rule, self.indexes)
         else:
             yield host_rule(entry)
 

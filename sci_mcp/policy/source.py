@@ -4,9 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
 from sci_mcp import places
@@ -39,12 +37,6 @@ def _stamp(path: Path) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns, now if unsettled else status.st_ctime_ns
 
 
-def _machine_indexes() -> Sequence[str]:
-    from sci_mcp.policy.indexes import configured_indexes
-
-    return configured_indexes()
-
-
 class PolicySource:
     """Raises at the start if a file does not parse. Later, a broken file keeps its last good rules."""
 
@@ -55,7 +47,6 @@ class PolicySource:
         *,
         admin_file: Path = ADMIN_FILE,
         connectors: ConnectorAddresses = lambda shipped_only: {},
-        indexes: Callable[[], Sequence[str]] = _machine_indexes,
     ) -> None:
         self.grants = GrantStore(root)
         self._root = root
@@ -69,7 +60,7 @@ class PolicySource:
         self._problems: list[str] = []
         self._stamps = self._stamp_all()
         admin, user, project = map(self._read, self._paths)
-        self._policy = Policy.of(Layers(admin, user, project, self.grants.all(), connectors, cache(indexes)), root)
+        self._policy = Policy.of(Layers(admin, user, project, self.grants.all(), connectors), root)
 
     def current(self) -> Policy:
         """The same object for as long as nothing has changed."""
