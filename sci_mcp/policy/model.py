@@ -15,9 +15,11 @@ from sci_mcp.policy.merge import Merged, merge
 from sci_mcp.policy.network_rules import NetworkRules
 from sci_mcp.policy.outgoing import blocked
 from sci_mcp.policy.protected import private_places, protected_places
-from sci_mcp.policy.settings import Settings
+from sci_mcp.policy.settings import Limits, Settings
 from sci_mcp.policy.tool_rules import decide_tool
 from sci_mcp.project import Project
+
+__all__ = ["Limits", "Policy", "Route"]
 
 
 @dataclass(frozen=True)
