@@ -44,11 +44,16 @@ def _record(record: Any) -> dict[str, Any]:
 
 def structure(subject: Subject, form: str) -> Preview:
     from Bio.PDB.MMCIFParser import MMCIFParser
+    from Bio.PDB.PDBExceptions import PDBConstructionException
     from Bio.PDB.PDBParser import PDBParser
 
     if subject.cursor or _exceeds(subject, _LARGEST_STRUCTURE):
         return plain(subject)
-    parsed = (PDBParser if form == "pdb" else MMCIFParser)(QUIET=True).get_structure("", as_text(subject))
+    parser: Any = (PDBParser if form == "pdb" else MMCIFParser)(QUIET=True)
+    try:
+        parsed = parser.get_structure("", as_text(subject))
+    except PDBConstructionException as error:
+        raise ValueError(error) from error
     if not len(parsed):
         return plain(subject)
     model = next(iter(parsed))
