@@ -5,6 +5,7 @@ import logging
 import math
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from typing import Any, Literal, Self, TypeVar, cast
 
 import anyio
@@ -91,7 +92,7 @@ class Workbench:
         try:
             tool, args = self._admit(call, arguments)
         except (SciError, OSError) as error:
-            return Outcome.of_error(_explained(error)).shaped(call.id)
+            return self._with_notices(call, Outcome.of_error(_explained(error))).shaped(call.id)
         job = self.jobs[call.id] = Job(call)
         self.tasks.start_soon(self._act, job, tool, args)
         try:
@@ -112,7 +113,7 @@ class Workbench:
         except SciError as error:
             call.audit("call", refused=error.code, message=error.message)
             raise
-        given = args.model_dump(mode="json", exclude_unset=True)
+        given = call.arguments = args.model_dump(mode="json", exclude_unset=True)
         call.audit("call", arguments={name: _brief(value) for name, value in given.items()})
         call.require(call.policy.decide_tool(tool.name, from_code=call.caller.door == "code"))
         self.record.recover()
@@ -139,7 +140,7 @@ class Workbench:
         outcome = Outcome.of_error(Unavailable("The server stopped during this call.", status=status))
         try:
             with job.scope:
-                outcome = await _attempt(call, tool, args)
+                outcome = self._with_notices(call, await _attempt(call, tool, args))
                 status = "failed" if outcome.failed else "ok"
             if job.scope.cancelled_caught:
                 status, outcome = "cancelled", Outcome({"status": "cancelled", "job": call.id})
@@ -147,6 +148,10 @@ class Workbench:
             job.outcome = self._conclude(call, status, outcome)
             del self.jobs[call.id]
             job.ended.set()
+
+    def _with_notices(self, call: Call, outcome: Outcome) -> Outcome:
+        problem = {"policy_problem": self.policies.problem} if self.policies.problem else {}
+        return replace(outcome, body=outcome.body | call.notices | problem)
 
     def _conclude(self, call: Call, status: Status, outcome: Outcome) -> Outcome:
         try:

@@ -15,7 +15,7 @@ from sci_mcp.files import PARTIAL_PREFIX, open_regular
 from sci_mcp.publish.preview import preview
 from sci_mcp.publish.preview.subject import Subject, page_of
 from sci_mcp.record.artifacts import Version
-from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.upkeep import require_content
 
 _RUN_FIELDS = {"language", "status", "step", "kernel", "job", "task", "backend", "started", "seconds", "code", "stderr"}
@@ -61,7 +61,7 @@ def _where_else(call: Call, path: Path) -> str:
     name = call.project.name_of(path)
     if removed := call.record.artifacts.latest(name):
         return f"It was removed, but the record keeps it: read it with version={removed.version}."
-    for dataset in call.record.entries.current(Dataset).values():
+    for dataset in current_datasets(call.record.entries).values():
         if dataset.sealed and path.is_relative_to(call.project.root / dataset.path):
             return f"{dataset.name} is sealed: its values cannot be read until `dataset_unseal`."
     known = call.record.artifacts.current()

@@ -8,7 +8,7 @@ from anyio import to_thread
 
 from sci_mcp.calls import Call
 from sci_mcp.evidence import hooks
-from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
 
 _ARTIFACTS = 40
@@ -30,7 +30,7 @@ def _recorded(call: Call) -> dict[str, Any]:
     unfinished = record.journal.find(status="running") + record.journal.find(status="interrupted")[-5:]
     return {
         "files": _own_files(call),
-        "datasets": [_dataset(it) for it in record.entries.current(Dataset).values()],
+        "datasets": [_dataset(it) for it in current_datasets(record.entries).values()],
         "n_artifacts": len(artifacts),
         "artifacts": [
             _set(path=it.path, version=it.version, run=it.maker.run, imported=it.imported)
@@ -75,8 +75,9 @@ def _run(it: Run) -> dict[str, Any]:
 def _allowed(call: Call) -> dict[str, Any]:
     policy = call.policy
     return _set(
-        read=policy.files.read,
-        write=policy.files.write,
+        read=[call.project.name_of(root) for root in policy.read_roots(call.project)] or "nothing",
+        write=[call.project.name_of(root) for root in policy.write_roots(call.project)] or "nothing",
+        offline=policy.network.offline,
         network=policy.network.allow,
         denied_hosts=policy.network.deny,
         other_hosts=policy.network.default,

@@ -7,7 +7,7 @@ from typing import Any
 from sci_mcp.calls import Call
 from sci_mcp.errors import InvalidInput, NotFound, TooLarge
 from sci_mcp.evidence import hooks
-from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.models import FileUse
 
 
@@ -35,7 +35,7 @@ def decode_base64(content: str) -> bytes:
 
 async def _input(call: Call, name: str) -> FileUse:
     """A file, or a dataset by its name or folder."""
-    for dataset in call.record.entries.current(Dataset).values():
+    for dataset in current_datasets(call.record.entries).values():
         if name.rstrip("/") in (dataset.name, dataset.path) and not dataset.sealed:
             name = f"{dataset.path}/dataset.json"
     use = await call.use(call.readable(name))
