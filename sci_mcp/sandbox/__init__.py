@@ -9,6 +9,7 @@ from sci_mcp.sandbox.choose import BackendState, backend_states, choose_backend
 from sci_mcp.sandbox.confinement import Confinement, confine, confine_apart
 from sci_mcp.sandbox.interpreters import python_paths, r_paths
 from sci_mcp.sandbox.process import Confined, Ending
+from sci_mcp.sandbox.proxy import Proxy
 
 __all__ = [
     "Backend",
@@ -16,6 +17,7 @@ __all__ = [
     "Confined",
     "Confinement",
     "Ending",
+    "Proxy",
     "backend_states",
     "choose_backend",
     "confine",

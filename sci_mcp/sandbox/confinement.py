@@ -9,7 +9,7 @@ from typing import Self
 from sci_mcp import places
 from sci_mcp.errors import SandboxUnavailable
 from sci_mcp.policy import Policy
-from sci_mcp.policy.model import Limits
+from sci_mcp.policy.settings import Limits
 from sci_mcp.project import Project
 from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
 from sci_mcp.sandbox.survey import survey
@@ -132,10 +132,10 @@ def confine(
         links={**base.links, **found.links},
         holds_data=True,
     )
-    # certifi's list of public authorities matches `*.pem`, and an environment inside the project needs it.
-    denied = (path for path in found.denied if not (path.name == "cacert.pem" and within(path, base.read)))
-    own = (folder.resolve() for folder in (project.record, *places.own_dirs()))
-    return _hiding(whole, [*denied, *own, *hidden])
+    # An environment inside the project may be called `.env`, and certifi's list of public authorities is a `*.pem`.
+    needed = {path for path in found.denied if path.name == "cacert.pem" and within(path, base.read)}
+    needed |= {path for path in found.denied & base.read if (path / "pyvenv.cfg").exists()}
+    return _hiding(whole, [*(found.denied - needed), *hidden])
 
 
 def _resolved(paths: Iterable[Path]) -> tuple[frozenset[Path], dict[Path, Path]]:

@@ -68,6 +68,7 @@ class Landlock(Backend):
         return frozenset(["signal another process"] if self.version() < _SIGNALS_SINCE else [])
 
     def launch(self, confinement: Confinement, command: Sequence[str], closing: ExitStack) -> Launch:
+        confinement.require_protectable()
         _refuse_exceptions_to_writing(confinement)
         # A port rule holds for every host, which is close enough only for a command that has no data to leak.
         proxy = None if confinement.holds_data else confinement.proxy

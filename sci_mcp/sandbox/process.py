@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Literal
 
 from sci_mcp.errors import TooLarge
-from sci_mcp.policy.model import Limits
+from sci_mcp.policy.settings import Limits
 from sci_mcp.sandbox.paths import within
 from sci_mcp.sandbox.system import PROGRAMS, passed_environment, program
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from sci_mcp.errors import SandboxUnavailable
-from sci_mcp.policy.model import Limits
+from sci_mcp.policy.settings import Limits
 from sci_mcp.sandbox.backend import Backend
 from sci_mcp.sandbox.confinement import Confinement, confine_apart
-from sci_mcp.sandbox.system import private_folder, program, program_paths
+from sci_mcp.sandbox.system import private_folder, program, program_paths, unix_server
 
 SECONDS = 20.0
 """It takes a tenth of a second, but a mount can hang for good on a network file system."""
@@ -27,7 +27,7 @@ def failure_of(backend: Backend) -> str | None:
         with (
             private_folder() as folder,
             socket.create_server(("127.0.0.1", 0)) as server,
-            socket.create_server(str(folder / "socket"), family=socket.AF_UNIX),
+            unix_server(folder / "socket"),
         ):
             command = [*program("trial"), str(folder), str(server.getsockname()[1]), str(os.getpid())]
             worked = _run(backend, _stage(folder), command)

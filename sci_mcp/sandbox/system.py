@@ -1,6 +1,7 @@
 """The parts of the machine that every sandbox gets, as listed in system.toml."""
 
 import os
+import socket
 import sys
 import tempfile
 import tomllib
@@ -53,3 +54,7 @@ def private_folder() -> Iterator[Path]:
     parent = None if len(os.fsencode(os.path.realpath(tempfile.gettempdir()))) <= _LONGEST_TEMP else "/tmp"
     with tempfile.TemporaryDirectory(prefix="sci-mcp-", dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder).resolve()
+
+
+def unix_server(path: Path) -> socket.socket:
+    return socket.create_server(str(path), family=socket.AF_UNIX)
