@@ -15,6 +15,13 @@ class Project:
     """Absolute, with links resolved."""
     data_name: str = "data"
     results_name: str = "results"
+    replays: Path | None = None
+    """Set in a scratch project: the root of the project whose work it repeats."""
+
+    @property
+    def origin(self) -> Path:
+        """The root that installed packages belong to."""
+        return self.replays or self.root
 
     @property
     def data(self) -> Path:
