@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
-from sci_mcp.compute.probes.facts import Flow, Statement, facts_of
+from sci_mcp.compute.probes.facts import Fact, Flow, Statement, facts_of
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.models import FileUse
@@ -67,6 +67,7 @@ class Lineage:
         self._parents: dict[Node, Edges] = defaultdict(dict)
         self._writers: dict[Node, Edges] = {}
         self._defined: dict[tuple[int, str], Node] = {}
+        self._literals: dict[tuple[int, str], int] = {}
         for run in self.runs.values():
             self._add_run(run)
         for node, version in self.versions.items():
@@ -99,14 +100,17 @@ class Lineage:
                 return Node("statement", number=run, part=index)
         return run_node(run)
 
+    def site(self, run: int, fact: Fact) -> Node:
+        """The statement that a fact was seen in."""
+        return self.at(run, fact.line) if fact.part is None else Node("statement", number=run, part=fact.part)
+
     def statement(self, node: Node) -> Statement | None:
         return self.statements[node.number][int(node.part)] if node.kind == "statement" else None
 
     def value_node(self, name: str, run: int) -> Node:
         """Where a run named a value."""
-        statements = self.statements.get(run, [])
-        naming = [it for it in statements if name in it.strings and it.calls]
-        return self.at(run, ([it for it in naming if it.effect] or naming)[-1].line) if naming else run_node(run)
+        naming = self._literals.get((run, name))
+        return Node("statement", number=run, part=naming) if naming is not None else run_node(run)
 
     def runs_needed(self, *versions: Version) -> list[Run]:
         """The runs to repeat, in order, to make these versions again: whole runs, with those that only set things up."""
@@ -174,12 +178,16 @@ class Lineage:
             for name in statement.writes:
                 variables[name] = {} if statement.imports else {part: False}
                 self._defined[run.id, name] = part
+            if statement.names_value:
+                self._literals.update({(run.id, text): int(part.part) for text in statement.strings})
             self._parents[run_node(run.id)][part] = False
 
     def _add_version(self, node: Node, version: Version) -> None:
         maker = version.maker
         for use in maker.inputs:
             self._add_input(node, use)
+        for value in maker.values:
+            self._parents[node][self.value_node(value.name, value.run)] = False
         if maker.run is None:
             return
         self._parents[node][run_node(maker.run)] = maker.possible

@@ -19,7 +19,7 @@ def source(language: Language) -> str:
     """Code that installs the probes. It reads no file and leaves no name in the user's namespace."""
     if language == "r":
         parts = "\n".join(path.read_text() for path in sorted((_HERE / "r").glob("*.R")))
-        return f"invisible(local({{\n{parts}\n}}, envir = new.env(parent = baseenv())))"
+        return f"invisible(local({{\n{parts}\n}}, envir = new.env(parent = asNamespace('methods'))))"
     modules = {name: (_HERE / "python" / f"{name}.py").read_text() for name in _PYTHON_MODULES}
     return f"exec({(_HERE / 'python' / 'install.py').read_text() + f'install({modules!r})'!r}, {{}})"
 

@@ -1,0 +1,112 @@
+"""Work out from a column of statistics which samples were compared with which, whatever code computed it.
+
+A fold change is a weighted sum of samples: +1/n for one group and -1/n for the other. With many more features than
+samples, least squares gives the weights back, and normalisation and batch correction barely disturb their signs.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sci_mcp.compute.probes.facts import Scale
+from sci_mcp.compute.probes.reference import Reference, Sample
+from sci_mcp.compute.probes.samples import logarithms
+from sci_mcp.compute.probes.tables import Block, Floats, standardised
+
+_MOST_FEATURES = 3_000
+_MOST_SAMPLES = 600
+_FEATURES_A_SAMPLE = 3
+_LARGEST_LOG_EFFECT = 40
+
+
+@dataclass(frozen=True)
+class Contrast:
+    samples: list[Sample]
+    is_higher: list[bool]
+    exact: bool
+    """Every weight is clearly in a group or clearly out, so single samples can be judged."""
+    scale: Scale
+
+
+class Basis:
+    """The open datasets' values for the features of one table."""
+
+    def __init__(self, block: Block, references: list[Reference]) -> None:
+        rows = {it: found for it in references if sum(map(bool, found := it.rows_for(block))) >= len(block.values) / 2}
+        shared = [index for index in range(len(block.values)) if rows and all(it[index] for it in rows.values())]
+        # A gene with one probe is the same however probes were collapsed.
+        single = [index for index in shared if all(len(it[index]) == 1 for it in rows.values())]
+        n_samples = sum(len(it.ids) for it in rows)
+        kept = single if len(single) >= 10 * n_samples else shared
+        self._kept = kept[:: len(kept) // _MOST_FEATURES + 1]
+        self._rows = {it: [found[index] for index in self._kept] for it, found in rows.items()}
+        fits = 0 < n_samples <= _MOST_SAMPLES and len(self._kept) >= _FEATURES_A_SAMPLE * n_samples
+        parts = {it: found for it, rows in self._rows.items() if fits and (found := it.values(rows)) is not None}
+        self._samples = [(it, index) for it in parts for index in range(len(it.ids))]
+        self._logs = np.hstack(list(parts.values())) if parts else np.empty((0, 0))
+
+    def explain(self, column: Floats, is_effect: bool) -> Contrast | None:
+        if not self._samples:
+            return None
+        target = column[self._kept]
+        usable = np.isfinite(target) & np.isfinite(self._logs).all(axis=1)
+        target, logs = target[usable], self._logs[usable]
+        if len(target) < _FEATURES_A_SAMPLE * len(self._samples) or not target.min() < target.max():
+            return None
+        is_linear = is_effect and np.abs(target).max() > _LARGEST_LOG_EFFECT
+        if is_linear:
+            target = target / np.exp2(logs.mean(axis=1))
+        # A t statistic is an effect over its spread, and the spread can only be known once the groups are.
+        weights = _weights(logs, target if is_effect else target * logs.std(axis=1))
+        for _ in range(0 if is_effect else 3):
+            weights = _weights(logs, target * _spread(logs, _sides(weights)))
+        sides = _sides(weights)
+        if min((sides > 0).sum(), (sides < 0).sum()) < 2:
+            return None
+        effect = _difference(logs, sides)
+        fit = max(_correlation(it, target) for it in (effect, effect / _spread(logs, sides)))
+        if fit < (0.6 if is_linear else 0.85):
+            return None
+        sizes = np.abs(weights) / np.where(sides < 0, -weights[sides < 0].mean(), weights[sides > 0].mean())
+        exact = sizes[sides != 0].min() > 0.5 and sizes[sides == 0].max(initial=0) < 0.3
+        scale = "linear" if is_linear else _scale(logs, sides, target) if is_effect else "other"
+        samples = [sample for sample, side in zip(self._samples, sides, strict=True) if side]
+        return Contrast(samples, [bool(side > 0) for side in sides if side], bool(exact), scale)
+
+
+def _weights(logs: Floats, target: Floats) -> Floats:
+    """Normalisation bends each sample along the features' mean level, so powers of that level are fitted too."""
+    level = logs.mean(axis=1, keepdims=True)
+    scaled = (level - level.mean()) / (level.std() or 1)
+    design = np.hstack([logs - level, scaled ** np.arange(4)])
+    gram = design.T @ design
+    ridge = 1e-8 * np.trace(gram) / len(gram) * np.eye(len(gram))
+    return np.asarray(np.linalg.solve(gram + ridge, design.T @ target)[: logs.shape[1]])
+
+
+def _sides(weights: Floats) -> Floats:
+    sides = np.zeros(len(weights))
+    for sign in (1, -1):
+        signed = sign * weights
+        if signed.max() > 0:
+            sides[signed > 0.4 * np.median(signed[signed > 0.3 * signed.max()])] = sign
+    return sides
+
+
+def _difference(logs: Floats, sides: Floats) -> Floats:
+    return np.asarray(logs[:, sides > 0].mean(axis=1) - logs[:, sides < 0].mean(axis=1))
+
+
+def _spread(logs: Floats, sides: Floats) -> Floats:
+    groups = [logs[:, sides == sign] for sign in (1, -1) if (sides == sign).any()] or [logs]
+    return np.asarray(np.sqrt(sum(group.var(axis=1) for group in groups) + 1e-3))
+
+
+def _correlation(left: Floats, right: Floats) -> float:
+    return float(standardised(left, 0) @ standardised(right, 0))
+
+
+def _scale(logs: Floats, sides: Floats, effect: Floats) -> Scale:
+    forms = [(name, _difference(it, sides)) for name, its in logarithms(logs).items() for it in its]
+    error, scale = min((np.abs(it - effect - np.median(it - effect)).mean(), name) for name, it in forms)
+    return scale if error < 0.5 * np.abs(effect - np.median(effect)).mean() else "other"

@@ -1,0 +1,266 @@
+"""One kernel's probes: what each run took from earlier ones, what it called, and what it left in its variables."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import json
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from inspect import signature
+from types import ModuleType
+from typing import Any
+
+from .flow import Summary, summarise
+from .shapes import describe, fingerprint, is_generator
+from .watch import Details, ImportWatch, Watcher
+
+_CALLS_A_STATEMENT = 4
+_CALLS_A_RUN = 80
+_VARIABLES_A_RUN = 40
+_LARGEST_REPORT = 4_000_000
+_RANDOM_STATE = "<random state>"
+_ABSENT = object()
+
+
+class Log:
+    """What happens while one run's code executes."""
+
+    def __init__(self) -> None:
+        self.namespace: Details = {}
+        self._thread = threading.local()
+        self.clear()
+
+    def clear(self) -> None:
+        self.counts: Counter[tuple[str, int | None, bool, bool]] = Counter()
+        self.calls: list[Details] = []
+        self.caught: list[Details] = []
+        self.faults: list[str] = []
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001  (the user's objects can raise anything, and the run must go on)
+            self.faults.append(f"{type(error).__name__}: {error}"[:200])
+
+    def enter(self) -> int:
+        depth: int = getattr(self._thread, "depth", 0)
+        self._thread.depth = depth + 1
+        return depth
+
+    def leave(self, depth: int, watcher: Watcher, args: Any, kwargs: Details, result: Any, error: Any) -> None:
+        self._thread.depth = depth
+        name, line = watcher.name, self._line()
+        if "." in name and args:
+            name = f"{_library_class(args[0])}.{name.partition('.')[2]}"
+        inner = depth > 0 or line is None
+        key = name, line, inner, error is None
+        self.counts[key] += 1
+        most = 50 if name == "Figure.savefig" else 1 if inner else _CALLS_A_STATEMENT
+        if self.counts[key] > most or len(self.calls) >= _CALLS_A_RUN:
+            return
+        call: Details = {"function": name, "line": line, "inner": inner}
+        self.calls.append(call)
+        with self.guarded():
+            if error is not None:
+                call["error"] = f"{type(error).__name__}: {error}"[:200]
+            elif not inner:
+                bound = signature(watcher.original).bind(*args, **kwargs).arguments
+                call.update(watcher.inspect({**bound, **kwargs}, result, self.namespace), caught=len(self.caught))
+            elif "." in name:
+                call["options"] = watcher.inspect({"self": args[0]}, None, {}).get("options") if _plain(name) else {}
+
+    def note_caught(self) -> None:
+        with self.guarded():
+            error = sys.exc_info()[1]
+            if len(self.caught) < 20:
+                self.caught.append({"line": self._line(), "message": f"{type(error).__name__}: {error}"[:200]})
+
+    def _line(self) -> int | None:
+        frame: Any = sys._getframe(2)
+        while frame and not (frame.f_code.co_name == "<module>" and frame.f_globals is self.namespace):
+            frame = frame.f_back
+        return frame.f_lineno if frame else None
+
+
+def _plain(name: str) -> bool:
+    """Whether a method's settings can be read from its object alone."""
+    return name.endswith(".fit") and not name.startswith(("Logit.", "GLM."))
+
+
+def _library_class(instance: Any) -> str:
+    return next(kind.__name__ for kind in type(instance).__mro__ if kind.__module__ != "__main__")
+
+
+class _NoteCaught(ast.NodeTransformer):
+    """Start each `except` block with a note. The call is harmless where a function is shipped to another process."""
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> ast.AST:
+        return node if node.decorator_list else self.generic_visit(node)  # a compiler such as numba would refuse it
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
+        note = ast.parse("getattr(__import__('builtins'), '__sci_caught__', int)()").body[0]
+        for part in ast.walk(note):
+            ast.copy_location(part, node.body[0])
+        self.generic_visit(node)
+        node.body.insert(0, note)
+        return node
+
+
+class Session:
+    def __init__(self) -> None:
+        self._log = Log()
+        self._functions: dict[str, Summary] = {}
+        self._owners: dict[str, list[tuple[int, bool]]] = {}
+        """The runs that each variable's value comes from, each with whether that is only possible."""
+        self._run = 0
+        self._statements: list[tuple[ast.stmt, Summary]] = []
+        self._ids: dict[str, int] = {}
+        self._prints: dict[str, Any] = {}
+        self._random: Any = None
+        self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        ImportWatch(self._log)
+        vars(builtins)["__sci_caught__"] = self._log.note_caught
+        if self._shell:
+            self._shell.ast_transformers.append(_NoteCaught())
+
+    def before(self, code: str, run: int, namespace: Details) -> None:
+        self._log.clear()
+        self._log.namespace, self._run, self._statements, self._prints = namespace, run, [], {}
+        with self._log.guarded():
+            self._ids = {name: id(value) for name, value in namespace.items()}
+            self._random = _random_state()
+            self._statements = [(node, summarise(node, self._functions)) for node in self._parse(code)]
+            used = {name for _, summary in self._statements if summary.flags or summary.stores for name in summary.reads}
+            self._prints = {name: fingerprint(namespace[name]) for name in used & self._owners.keys() & namespace.keys()}
+
+    def after(self, ok: bool) -> str:
+        log = self._log
+        report: Details = {"calls": log.calls, "caught": log.caught, "faults": log.faults}
+        report["counts"] = [
+            {"function": name, "line": line, "inner": inner, "ok": fine, "count": count}
+            for (name, line, inner, fine), count in list(log.counts.items())
+        ]
+        with log.guarded():
+            self._add_flow(report, ok)
+        return json.dumps(report)
+
+    def _parse(self, code: str) -> list[ast.stmt]:
+        import warnings
+
+        with warnings.catch_warnings():  # the run itself will give any SyntaxWarning
+            warnings.simplefilter("ignore")
+            for magics in (False, True) if self._shell else (False,):
+                try:
+                    blank = "\n" * (len(code) - len(code.lstrip("\n")))
+                    return ast.parse(blank + self._shell.transform_cell(code) if magics else code).body
+                except (SyntaxError, ValueError):
+                    continue
+        return []
+
+    def _add_flow(self, report: Details, ok: bool) -> None:
+        namespace = self._log.namespace
+        rebound = {name for name, value in namespace.items() if self._ids.get(name) != id(value) and not _is_ours(name)}
+        mutated = {
+            name
+            for name, old in self._prints.items()
+            if name not in rebound and name in namespace and fingerprint(namespace[name]) != old
+        }
+        uses: dict[str, bool] = {}
+        written: dict[str, int] = {}
+        statements = report["statements"] = []
+        for node, summary in self._statements:
+            for name in self._owners if "opaque" in summary.flags else summary.reads:
+                if name in self._owners and name not in written:
+                    uses[name] = uses.get(name, True) and name not in summary.reads
+            writes = self._writes(summary, rebound, mutated, ok)
+            written.update(dict.fromkeys(writes, node.lineno))
+            statements.append(_as_json(node, summary, writes, namespace))
+        changed = self._with_aliases({*written, *rebound, *mutated}, mutated | (written.keys() - rebound))
+        drawn = self._note_random(uses, changed)
+        report["random"] = drawn
+        report["uses"] = [
+            {"name": name, "run": run, "possible": doubt or possible}
+            for name, doubt in uses.items()
+            for run, possible in self._owners.get(name, [])
+        ]
+        self._owners.update({name: [(self._run, False)] for name in changed})
+        report["variables"] = self._describe(written)
+
+    def _writes(self, summary: Summary, rebound: set[str], mutated: set[str], ok: bool) -> list[str]:
+        """Syntax says what may have been written; the objects say what was."""
+        namespace = self._log.namespace
+        plain = ok and "loops" not in summary.flags and not summary.reads  # such as `n = 1` for a second time
+        bound = [name for name in summary.binds if name in rebound or (plain and name in namespace)]
+        stored = [name for name in summary.stores if ok or name in rebound | mutated]
+        touched = [name for name in summary.touches if name in rebound | mutated]
+        changed = [name for name in (*stored, *touched) if not _holds_no_data(namespace.get(name, _ABSENT))]
+        return list(dict.fromkeys([*bound, *changed]))
+
+    def _with_aliases(self, changed: set[str], in_place: set[str]) -> set[str]:
+        namespace = self._log.namespace
+        objects = {id(it) for name in in_place if not isinstance(it := namespace.get(name), (int, str, type(None)))}
+        return changed | {name for name in self._owners if id(namespace.get(name, _ABSENT)) in objects}
+
+    def _note_random(self, uses: dict[str, bool], changed: set[str]) -> bool:
+        """A generator's state passes from run to run, which matters for replay, though no data passes with it."""
+        namespace = self._log.namespace
+        states = [f"<{name}>" for _, it in self._statements for name in it.reads if is_generator(namespace.get(name))]
+        moved = self._random != _random_state() and bool(self._random or _RANDOM_STATE in self._owners)
+        seeded = any("seeds" in summary.flags for _, summary in self._statements)
+        for name in (*states, *[_RANDOM_STATE] * (moved or seeded)):
+            if not (seeded if name == _RANDOM_STATE else name[1:-1] in changed):
+                uses[name] = False
+            changed.add(name)
+        return bool(states) or moved
+
+    def _describe(self, written: dict[str, int]) -> list[Details]:
+        variables: list[Details] = []
+        size = 0
+        for name, line in reversed(written.items()):
+            with self._log.guarded():
+                if found := describe(self._log.namespace.get(name), self._log.namespace):
+                    variables.append({"name": name, "line": line, **found})
+                    size += len(found.get("data", {}).get("values", ""))
+            if len(variables) == _VARIABLES_A_RUN or size > _LARGEST_REPORT:
+                break
+        return variables[::-1]
+
+
+def _as_json(node: ast.stmt, summary: Summary, writes: list[str], namespace: Details) -> Details:
+    flags = summary.flags
+    return {
+        "line": min([node.lineno, *(it.lineno for it in getattr(node, "decorator_list", []))]),
+        "end": node.end_lineno,
+        "reads": [name for name in summary.reads if name in namespace or not hasattr(builtins, name)],
+        "writes": writes,
+        "called": sorted(summary.called),
+        "strings": list(summary.strings)[:40],
+        "random": next((flag for flag in ("generate", "resample") if flag in flags), ""),
+        "holdout": {"loops", "leaves_out"} <= flags,
+        **{flag: flag in flags for flag in ("calls", "imports", "effect", "opaque", "ranks")},
+    }
+
+
+def _is_ours(name: str) -> bool:
+    """IPython's history of inputs and results."""
+    return not name.strip("_i0123456789") and name.startswith("_")
+
+
+def _holds_no_data(value: Any) -> bool:
+    return value is _ABSENT or isinstance(value, ModuleType) or is_generator(value) or _is_helper(value)
+
+
+def _is_helper(value: Any) -> bool:
+    return type(value).__name__ in ("Sci", "PosixPath", "type", "function")
+
+
+def _random_state() -> Any:
+    legacy = sys.modules.get("numpy.random")
+    numpy_state = legacy.get_state(legacy=False)["state"] if hasattr(legacy, "get_state") and legacy else {}
+    key = numpy_state["key"][:4].tolist() if "key" in numpy_state else None
+    return hash(sys.modules["random"].getstate()) if "random" in sys.modules else None, key, numpy_state.get("pos")

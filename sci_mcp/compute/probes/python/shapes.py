@@ -1,0 +1,178 @@
+"""Small descriptions of the user's objects. numpy and pandas are used only if the user has imported them."""
+
+from __future__ import annotations
+
+import base64
+import sys
+import zlib
+from typing import Any
+
+_CELLS = 20_000
+_THIN = 12
+"""A table with no more columns than this may hold statistics, and is taken whole."""
+_LONGEST = 70_000
+_MOST_SAMPLES = 2_000
+_HASHED_CELLS = 250_000
+_SEARCHED_CELLS = 5_000_000
+
+
+def _is(value: Any, module: str, *kinds: str) -> bool:
+    library = sys.modules.get(module)
+    return any(isinstance(value, getattr(library, kind, ())) for kind in kinds)
+
+
+def is_generator(value: Any) -> bool:
+    return _is(value, "numpy.random", "Generator", "RandomState") or _is(value, "random", "Random")
+
+
+def fingerprint(value: Any, depth: int = 2) -> Any:
+    """Changes when the object is changed in place."""
+    if _is(value, "pandas", "DataFrame", "Series"):
+        axes = [id(axis) for axis in value.axes]
+        blocks = getattr(getattr(value, "_mgr", None), "blocks", ())
+        return axes, [fingerprint(getattr(block.values, "_ndarray", block.values), 0) for block in blocks]
+    if _is(value, "numpy", "ndarray"):
+        part = value[:: value.size // _HASHED_CELLS + 1] if value.ndim else value
+        return value.shape, zlib.crc32(part.tobytes("A"))
+    if depth and isinstance(value, (list, tuple, set, dict)):
+        items = list(value.values() if isinstance(value, dict) else value)[:5_000]
+        return len(value), [(id(item), fingerprint(item, depth - 1) if len(items) <= 50 else 0) for item in items]
+    if depth and not callable(value) and not isinstance(value, type(sys)) and hasattr(type(value), "__dict__"):
+        try:
+            return fingerprint(object.__getattribute__(value, "__dict__"), depth - 1)
+        except AttributeError:
+            pass
+    return id(value)
+
+
+class Matrix:
+    """Numbers with a row a feature and a column a sample."""
+
+    def __init__(self, values: Any, rows: Any = None, columns: Any = None) -> None:
+        self.values, self.rows, self.columns = values, rows, columns
+
+    def transposed(self) -> Matrix:
+        return Matrix(self.values.T, self.columns, self.rows)
+
+    def as_json(self) -> dict[str, Any]:
+        n_rows, n_columns = self.values.shape
+        block: dict[str, Any] = {"shape": [n_rows, n_columns]}
+        if not 0 < n_columns <= _MOST_SAMPLES:
+            return block
+        step = -(-n_rows // (_LONGEST if n_columns <= _THIN else max(30, _CELLS // n_columns))) or 1
+        with sys.modules["numpy"].errstate(all="ignore"):
+            values = self.values[::step].astype("<f4").tobytes("C")
+        for axis, names in (("rows", None if self.rows is None else self.rows[::step]), ("columns", self.columns)):
+            if names is not None:
+                block[axis] = "\t".join(str(name).replace("\t", " ") for name in list(names))
+        return {**block, "step": step, "values": base64.b64encode(values).decode()}
+
+
+def matrix_of(value: Any) -> Matrix | None:
+    """As it stands: the caller knows which way round it is."""
+    if _is(value, "pandas", "Series"):
+        value = value.to_frame()
+    if _is(value, "pandas", "DataFrame"):
+        kinds = [getattr(kind, "kind", "O") for kind in value.dtypes]
+        numeric = [index for index, kind in enumerate(kinds) if kind in "fiu"]
+        if not numeric or len(value) * len(numeric) > 20 * _SEARCHED_CELLS:
+            return None
+        rows = _names(value.index)
+        if rows is None and "O" in kinds:
+            rows = value.iloc[:, kinds.index("O")].to_numpy()
+        value = value if len(numeric) == len(kinds) else value.iloc[:, numeric]
+        return Matrix(value.to_numpy(dtype=float, na_value=float("nan")), rows, _names(value.columns))
+    if _is(value, "numpy", "ndarray") and value.dtype.kind in "fiu" and value.ndim in (1, 2) and value.size:
+        return Matrix(sys.modules["numpy"].asarray(value).reshape(len(value), -1))
+    return None
+
+
+def _names(axis: Any) -> Any:
+    return None if type(axis).__name__ == "RangeIndex" else axis
+
+
+def labels_of(value: Any) -> list[str] | None:
+    """One label a sample."""
+    if _is(value, "numpy", "ndarray") or _is(value, "pandas", "Series", "Index", "Categorical", "DataFrame"):
+        if value.size != len(value) or len(value) > _MOST_SAMPLES:
+            return None
+        value = sys.modules["numpy"].asarray(value).ravel().tolist()
+    if not isinstance(value, (list, tuple)) or not 4 <= len(value) <= _MOST_SAMPLES:
+        return None
+    return [str(item) for item in value] if all(isinstance(it, (str, int, float)) for it in value) else None
+
+
+def with_names(matrix: Matrix, namespace: dict[str, Any]) -> Matrix:
+    """Recover the names that an array lost when it was cut out of one of the user's data frames."""
+    if matrix.rows is not None and matrix.columns is not None:
+        return matrix
+    frames = [it for it in list(namespace.values()) if _is(it, "pandas", "DataFrame")]
+    frames = [it for it in frames if matrix.values.size <= it.size <= _SEARCHED_CELLS][-8:]
+    sources = [it for it in map(matrix_of, reversed(frames)) if it and it.rows is not None and it.columns is not None]
+    sources = [it if len(it.rows) >= len(it.columns) else it.transposed() for it in sources]
+    for find in (_find_copied, _find_rescaled):
+        for source in sources:
+            with sys.modules["numpy"].errstate(all="ignore"):
+                if found := find(matrix.values, source.values):
+                    return Matrix(matrix.values, source.rows[found[0]], source.columns[found[1]])
+    return matrix
+
+
+def _find_copied(part: Any, whole: Any) -> tuple[Any, Any] | None:
+    numpy = sys.modules["numpy"]
+    for row in numpy.flatnonzero((whole == part[0, 0]).any(axis=1))[:200]:
+        # Quantile normalisation repeats values across a row, so a few more rows settle which column is which.
+        matches = part[0][:, None] == whole[row][None, :]
+        if not matches.any(axis=1).all():
+            continue
+        for column in numpy.flatnonzero(matches.sum(axis=1) > 1):
+            for candidate in numpy.flatnonzero(matches[column]):
+                matches[column, candidate] = numpy.isin(part[:20, column], whole[:, candidate]).all()
+        columns = matches.argmax(axis=1)
+        probe = whole[:, columns[:4]].tolist()
+        index = {tuple(values): position for position, values in enumerate(probe)}
+        rows = [index.get(tuple(values)) for values in part[:, :4].tolist()]
+        if None not in rows:
+            return rows, columns
+    return None
+
+
+def _find_rescaled(part: Any, whole: Any) -> tuple[Any, Any] | None:
+    """Standardising a feature keeps its correlation with the original at 1."""
+    if part.shape[1] != whole.shape[1] or part.shape[1] < 8 or len(part) * len(whole) > 4 * _SEARCHED_CELLS:
+        return None
+    numpy = sys.modules["numpy"]
+    part, whole = (it - it.mean(axis=1, keepdims=True) for it in (part, whole))
+    part, whole = (numpy.nan_to_num(it / numpy.linalg.norm(it, axis=1, keepdims=True)) for it in (part, whole))
+    if (whole @ part[0]).max() < 0.99999:
+        return None
+    similar = part @ whole.T
+    return (similar.argmax(axis=1), slice(None)) if similar.max(axis=1).min() > 0.99999 else None
+
+
+def describe(value: Any, namespace: dict[str, Any]) -> dict[str, Any] | None:
+    """What a variable holds, if it is labels, scores, a statistic for each feature or a matrix."""
+    if (labels := labels_of(value)) and 2 <= len(set(labels)) <= min(4, len(labels) // 2):
+        return {"labels": True}
+    matrix = matrix_of(value)
+    if matrix is None or matrix.values.size < 8:
+        return None
+    if matrix.values.shape[0] < matrix.values.shape[1]:
+        matrix = matrix.transposed()
+    n_rows, n_columns = matrix.values.shape
+    if matrix.rows is None and n_columns <= _THIN and n_rows >= 200:
+        frames = (it for it in reversed(list(namespace.values())) if _is(it, "pandas", "DataFrame"))
+        axes = (axis for frame in frames for axis in frame.axes if len(axis) == n_rows and _names(axis) is not None)
+        matrix.rows = next(axes, None)
+    return {"data": matrix.as_json()}
+
+
+def marks_in(figure: Any) -> int:
+    """How many points, bars and cells a matplotlib figure draws."""
+    marks = len(figure.images) * 100 + len(figure.patches) + len(figure.lines) + len(figure.artists)
+    for axes in figure.axes:
+        marks += sum(len(line.get_xydata()) for line in axes.lines) + len(axes.patches) + len(axes.artists)
+        marks += 100 * (len(axes.images) + len(axes.tables))
+        for it in axes.collections:
+            marks += len(it.get_offsets()) if type(it).__name__ == "PathCollection" else 100
+    return marks

@@ -1,0 +1,59 @@
+# Small descriptions of the user's objects.
+
+cells <- 20000L
+thin <- 12L  # a table with no more columns than this may hold statistics, and is taken whole
+longest <- 70000L
+most_samples <- 2000L
+
+# A numeric matrix with its names, or NULL.
+matrix_of <- function(value) {
+  if (is.data.frame(value)) {
+    columns <- unclass(value)
+    numeric <- vapply(columns, function(column) is.numeric(column) && is.null(dim(column)), NA)
+    if (!any(numeric) || as.double(sum(numeric)) * nrow(value) > 1e8) return(NULL)
+    text <- Position(function(column) is.character(column), columns)
+    rows <- attr(value, "row.names")
+    rows <- if (is.character(rows)) rows else if (!is.na(text)) columns[[text]]
+    return(matrix(unlist(columns[numeric], use.names = FALSE), nrow(value), dimnames = list(rows, names(columns)[numeric])))
+  }
+  if (!is.numeric(value) || isS4(value) || !length(value) || length(dim(value)) > 2L) return(NULL)
+  if (is.matrix(value)) value else if (length(value) <= longest) matrix(value, dimnames = list(names(value), NULL))
+}
+
+joined <- function(names) if (!is.null(names)) paste(gsub("\t", " ", enc2utf8(names), fixed = TRUE), collapse = "\t")
+
+# The block that is sent has a row a feature; `by_sample` says that `value` has a row a sample.
+block_of <- function(value, by_sample = FALSE) {
+  value <- matrix_of(value)
+  if (is.null(value)) return(NULL)
+  shape <- if (by_sample) rev(dim(value)) else dim(value)
+  if (shape[2L] > most_samples || !all(shape > 0L)) return(list(shape = shape))
+  step <- ceiling(shape[1L] / if (shape[2L] <= thin) longest else max(30L, cells %/% shape[2L]))
+  picked <- seq.int(1L, shape[1L], by = step)
+  part <- if (by_sample) .subset(value, TRUE, picked, drop = FALSE) else t(.subset(value, picked, TRUE, drop = FALSE))
+  list(shape = shape, step = step, rows = joined(colnames(part)), columns = joined(rownames(part)),
+       values = jsonlite::base64_enc(writeBin(as.double(part), raw(), size = 4L, endian = "little")))
+}
+
+# One label a sample, or NULL.
+labels_of <- function(value) {
+  fits <- is.atomic(value) && length(value) >= 4L && length(value) <= most_samples && length(value) == NROW(value)
+  if (fits) I(as.character(value))
+}
+
+label_list <- function(value) Filter(Negate(is.null), list(labels_of(value)))
+
+# The columns of a design matrix that split the samples in two.
+splits_of <- function(design) {
+  if (!is.matrix(design)) return(label_list(design))
+  columns <- lapply(seq_len(min(ncol(design), 12L)), function(index) labels_of(design[, index]))
+  Filter(function(column) length(unique(column)) == 2L, columns)
+}
+
+# What a variable holds, if it is labels, scores, a statistic for each feature or a matrix.
+describe <- function(value) {
+  labels <- labels_of(value)
+  if (length(unique(labels)) %in% 2:4 && length(unique(labels)) <= length(labels) / 2) return(list(labels = TRUE))
+  value <- matrix_of(value)
+  if (length(value) >= 8L) list(data = block_of(value, by_sample = nrow(value) < ncol(value)))
+}

@@ -1,0 +1,139 @@
+"""From what a kernel's probes reported to the `uses` and `observations` of a run."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from sci_mcp.compute.probes.facts import (
+    CaughtError,
+    Fact,
+    Figure,
+    Flow,
+    LabelVariable,
+    Method,
+    ProbeFault,
+    Random,
+    Statement,
+)
+from sci_mcp.errors import BadData
+from sci_mcp.record import Record
+from sci_mcp.record.runs import Run, VariableUse
+
+if TYPE_CHECKING:
+    from sci_mcp.compute.probes.analyses import Reader
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
+_LARGEST_TABLE = 20_000_000
+_TABLES_A_RUN = 30
+# Run code can reach the probes, so a report may have any shape at all.
+_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, OSError, BadData)
+
+
+def apply_report(record: Record, run: Run, report: str | None) -> None:
+    facts = _guarded(lambda: _Report(record, run, json.loads(report)).facts()) if report else []
+    for use in [use for use in run.wrote if use.path.lower().endswith(_TABLE_SUFFIXES)][:_TABLES_A_RUN]:
+        facts += table_facts(record, use.path, use.sha256 or "")
+    distinct = {(fact.kind, fact.model_dump_json()): fact for fact in facts}
+    run.observations = [*run.observations, *(fact.as_observation() for fact in distinct.values())]
+
+
+def table_facts(record: Record, path: str, sha256: str) -> list[Fact]:
+    """What one stored table shows about how it was computed."""
+
+    def read() -> Iterable[Fact]:
+        if not path.lower().endswith(_TABLE_SUFFIXES) or record.blobs.path(sha256).stat().st_size > _LARGEST_TABLE:
+            return []
+        content = record.blobs.read(sha256)
+        return _quietly(_reader(record).table(path, content)) if content.count(b"\n") > 4 else []
+
+    return _guarded(read)
+
+
+def _guarded(read: Callable[[], Iterable[Fact]]) -> list[Fact]:
+    facts: list[Fact] = []
+    try:
+        for fact in read():
+            facts.append(fact)
+    except _MALFORMED as error:
+        facts.append(ProbeFault(message=f"{type(error).__name__}: {error}"[:200]))
+    return facts
+
+
+def _reader(record: Record) -> "Reader":
+    from sci_mcp.compute.probes.analyses import Reader  # numpy, which a run without data should not wait for
+
+    return Reader(record)
+
+
+def _quietly(facts: Iterable[Fact]) -> list[Fact]:
+    import numpy as np
+
+    with np.errstate(all="ignore"):
+        return list(facts)
+
+
+class _Report:
+    def __init__(self, record: Record, run: Run, sent: dict[str, Any]) -> None:
+        self._record, self._run, self._sent = record, run, sent
+        self._statements: list[dict[str, Any]] = sent.get("statements", [])
+        self._reader: Reader | None = None
+
+    def facts(self) -> Iterator[Fact]:
+        sent = self._sent
+        uses = [VariableUse(**use) for use in sent.get("uses", [])]
+        self._run.uses = [use for use in uses if 0 < use.run < self._run.id]
+        statements = [Statement(**it, names_value="value" in it.get("called", [])) for it in self._statements]
+        if any(it.reads or it.writes or it.calls for it in statements):
+            yield Flow(statements=statements)
+        if sent.get("random"):
+            yield Random()
+        yield from (ProbeFault(message=message) for message in sent.get("faults", [])[:5])
+        yield from (CaughtError(message=it.get("message", ""), **self._place(it)) for it in sent.get("caught", []))
+        yield from self._methods()
+        for call in sent.get("calls", []):
+            yield from self._placed(call, partial(self._call, call))
+        for variable in sent.get("variables", []):
+            yield from self._placed(variable, partial(self._variable, variable))
+
+    def _methods(self) -> Iterator[Method]:
+        settings: dict[tuple[str, int | None], list[dict[str, str]]] = {}
+        for call in self._sent.get("calls", []):
+            settings.setdefault((call["function"], call.get("line")), []).append(call.get("options") or {})
+        for it in self._sent.get("counts", []):
+            for options in settings.get((it["function"], it.get("line")), [{}]):
+                fields = {name: it[name] for name in ("function", "count", "ok", "inner")}
+                yield Method(**fields, options=options, **self._place(it))
+
+    def _call(self, call: dict[str, Any]) -> Iterable[Fact]:
+        options = call.get("options") or {}
+        if "marks" not in options:
+            return _quietly(self._numbers().call(call)) if call.get("data") else []
+        earlier = self._sent.get("caught", [])[: call.get("caught", 0)]
+        caught = options.get("caught") or (earlier[-1]["message"] if earlier else "")
+        marks = int(float(options["marks"]))
+        return [Figure(marks=marks, caught=caught, file=options.get("file", ""))] if caught or not marks else []
+
+    def _variable(self, variable: dict[str, Any]) -> Iterable[Fact]:
+        if variable.get("labels"):
+            return [LabelVariable(name=variable["name"])]
+        return _quietly(self._numbers().variable(variable["name"], variable.get("data", {})))
+
+    def _numbers(self) -> "Reader":
+        self._reader = self._reader or _reader(self._record)
+        return self._reader
+
+    def _placed(self, item: dict[str, Any], read: Callable[[], Iterable[Fact]]) -> list[Fact]:
+        return [fact.model_copy(update=self._place(item)) for fact in _guarded(read)]
+
+    def _place(self, item: dict[str, Any]) -> dict[str, Any]:
+        """Where several statements share a line, the one that names the function or the variable is meant."""
+        line = item.get("line")
+        holding = [index for index, it in enumerate(self._statements) if line and it["line"] <= line <= it["end"]]
+        if len(holding) < 2:
+            return {"line": self._statements[holding[0]]["line"] if holding else line}
+        function = item.get("function", "")
+        words = {item.get("name"), function, function.rpartition(".")[2]}
+        field = "writes" if "name" in item else "called"
+        naming = [index for index in holding if words & set(self._statements[index].get(field, []))]
+        return {"line": line, "part": (naming or holding)[-1]}
