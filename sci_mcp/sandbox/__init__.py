@@ -10,6 +10,7 @@ from sci_mcp.sandbox.confinement import Confinement, confine, confine_apart
 from sci_mcp.sandbox.interpreters import python_paths, r_paths
 from sci_mcp.sandbox.process import Confined, Ending
 from sci_mcp.sandbox.proxy import Proxy
+from sci_mcp.sandbox.witness import Witness
 
 __all__ = [
     "Backend",
@@ -18,6 +19,7 @@ __all__ = [
     "Confinement",
     "Ending",
     "Proxy",
+    "Witness",
     "backend_states",
     "choose_backend",
     "confine",

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import ClassVar
 
 from sci_mcp.sandbox.confinement import Confinement
 from sci_mcp.sandbox.process import Confined, Stream
+from sci_mcp.sandbox.system import program_paths
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,11 @@ class Backend(ABC):
             if not folder.exists():
                 folder.mkdir(parents=True, exist_ok=True)
         with ExitStack() as closing:
-            return Confined(self, confinement, self.launch(confinement, command, closing), stdout, stderr)
+            prefix, descriptors = confinement.witness.attend(closing) if confinement.witness else ([], [])
+            entered = confinement.reading(program_paths()) if prefix else confinement
+            launch = self.launch(entered, [*prefix, *command], closing)
+            launch = replace(launch, descriptors=[*launch.descriptors, *descriptors])
+            return Confined(self, confinement, launch, stdout, stderr)
 
 
 class Off(Backend):

@@ -14,6 +14,7 @@ from sci_mcp.project import Project
 from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
 from sci_mcp.sandbox.survey import survey
 from sci_mcp.sandbox.system import passed_environment, system_paths
+from sci_mcp.sandbox.witness import Witness
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Confinement:
     """The socket of a `Proxy`: the only way to the network."""
     holds_data: bool = True
     """False if it sees nothing of a project."""
+    witness: Witness | None = None
 
     @property
     def home(self) -> Path:
@@ -113,6 +115,7 @@ def confine(
     hidden: Iterable[Path] = (),
     environment: Mapping[str, str] | None = None,
     proxy: Path | None = None,
+    witness: Witness | None = None,
 ) -> Confinement:
     """What the policy gives code in this project, with `read` and `write` added and `hidden` taken away.
 
@@ -131,6 +134,7 @@ def confine(
         expected=frozenset([project.data] if within(project.data, found.read) else []),
         links={**base.links, **found.links},
         holds_data=True,
+        witness=witness,
     )
     # An environment inside the project may be called `.env`, and certifi's list of public authorities is a `*.pem`.
     needed = {path for path in found.denied if path.name == "cacert.pem" and within(path, base.read)}

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
+_ALLOW, _REPORT, _FAIL_WITH = 0x7FFF0000, 0x7FC00000, 0x00050000
 _NUMBER_AT, _ARCH_AT, _ARGUMENTS_AT = 0, 4, 16
 _X32_CALLS = 0x40000000
 
@@ -35,8 +35,8 @@ class Rule:
     """The first rule that fits a call decides; a call that none fits is allowed."""
 
     calls: str
-    error: int | None
-    """None lets the call through. Zero reports success and does nothing."""
+    answer: int | Literal["allow", "report"]
+    """A number is the error to fail with. Zero claims success and does nothing."""
     when: tuple[Argument, ...] = ()
 
 
@@ -53,15 +53,15 @@ _ALWAYS = [
 
 FOR_BUBBLEWRAP = [
     *_ALWAYS,
-    *(Rule("socket", None, (Argument(0, family),)) for family in (_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK)),
+    *(Rule("socket", "allow", (Argument(0, family),)) for family in (_AF_UNIX, _AF_INET, _AF_INET6, _AF_NETLINK)),
     Rule("socket", errno.EAFNOSUPPORT),  # vsock, for one, passes through a network namespace
 ]
 
-_NO_CONNECTIONS = [Rule("socket", None, _UNIX_STREAM), Rule("connect", errno.EACCES)]
+_NO_CONNECTIONS = [Rule("socket", "allow", _UNIX_STREAM), Rule("connect", errno.EACCES)]
 
 _TCP_ONLY = [
     *(
-        Rule("socket", None, (Argument(0, _AF_INET), Argument(1, _SOCK_STREAM, _SOCK_TYPE), Argument(2, protocol)))
+        Rule("socket", "allow", (Argument(0, _AF_INET), Argument(1, _SOCK_STREAM, _SOCK_TYPE), Argument(2, protocol)))
         for protocol in (0, _IPPROTO_TCP)
     ),
     # Both reach the network without the `connect` or `bind` that Landlock checks.
@@ -87,7 +87,7 @@ def for_landlock(abi: int, *, tcp: bool) -> list[Rule]:
     return [
         *_ALWAYS,
         *(_TCP_ONLY if tcp else _NO_CONNECTIONS),
-        Rule("socketpair", None, _UNIX_STREAM),  # a datagram socket could send to any path without connecting
+        Rule("socketpair", "allow", _UNIX_STREAM),  # a datagram socket could send to any path without connecting
         Rule("socket socketpair", errno.EOPNOTSUPP),  # ZeroMQ aborts on EACCES
         # Landlock does not guard a file's mode, owner, times or attributes. Refusing would break every file copy.
         Rule("chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat", 0),
@@ -96,8 +96,8 @@ def for_landlock(abi: int, *, tcp: bool) -> list[Rule]:
         # These would reach the user's other processes.
         Rule("shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl", errno.EACCES),
         Rule("mq_open mq_unlink", errno.EACCES),
-        Rule("prlimit64", None, (Argument(0, 0),)),
-        Rule("setpriority", None, (Argument(0, 0), Argument(1, 0))),
+        Rule("prlimit64", "allow", (Argument(0, 0),)),
+        Rule("setpriority", "allow", (Argument(0, 0), Argument(1, 0))),
         Rule("prlimit64 setpriority", errno.EPERM),
         Rule("kill", errno.EPERM, (Argument(0, 0xFFFFFFFF),)),
         *(_NO_TRUNCATION if abi < 3 else ()),
@@ -113,15 +113,19 @@ def knows_this_processor() -> bool:
     return platform.machine() in _numbers()["audit_arch"]
 
 
+def number_of(call: str) -> int | None:
+    number: int | None = _numbers()["calls"][call].get(platform.machine())
+    return number
+
+
 def compiled(rules: Iterable[Rule]) -> bytes:
     """Classic BPF, as the kernel takes it. Calls made in another processor's convention all fail."""
-    machine = platform.machine()
     unknown = (_RETURN, 0, 0, _FAIL_WITH | errno.ENOSYS)
-    steps = [(_LOAD, 0, 0, _ARCH_AT), (_IF_EQUAL, 1, 0, _numbers()["audit_arch"][machine]), unknown]
+    steps = [(_LOAD, 0, 0, _ARCH_AT), (_IF_EQUAL, 1, 0, _numbers()["audit_arch"][platform.machine()]), unknown]
     steps += [(_LOAD, 0, 0, _NUMBER_AT), (_IF_AT_LEAST, 0, 1, _X32_CALLS), unknown]
     for rule in rules:
         for call in rule.calls.split():
-            if (number := _numbers()["calls"][call].get(machine)) is not None:
+            if (number := number_of(call)) is not None:
                 steps += _steps_of(rule, number)
     steps.append((_RETURN, 0, 0, _ALLOW))
     return b"".join(struct.pack("HBBI", *step) for step in steps)
@@ -129,7 +133,8 @@ def compiled(rules: Iterable[Rule]) -> bytes:
 
 def _steps_of(rule: Rule, number: int) -> list[tuple[int, int, int, int]]:
     """Built from the end, since each test that fails jumps over all that follows it."""
-    steps = [(_RETURN, 0, 0, _ALLOW if rule.error is None else _FAIL_WITH | rule.error)]
+    answers = {"allow": _ALLOW, "report": _REPORT}
+    steps = [(_RETURN, 0, 0, _FAIL_WITH | rule.answer if isinstance(rule.answer, int) else answers[rule.answer])]
     for it in reversed(rule.when):
         steps[:0] = [
             (_LOAD, 0, 0, _ARGUMENTS_AT + 8 * it.index),
