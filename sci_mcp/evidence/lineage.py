@@ -112,8 +112,8 @@ class Lineage:
         naming = self._literals.get((run, name))
         return Node("statement", number=run, part=naming) if naming is not None else run_node(run)
 
-    def runs_needed(self, *versions: Version) -> list[Run]:
-        """The runs to repeat, in order, to make these versions again: whole runs, with those that only set things up."""
+    def runs_needed(self, *versions: Version, runs: Iterable[int] = ()) -> list[Run]:
+        """The runs to repeat, in order, to make these versions and `runs` again, with those that only set things up."""
 
         def needs(node: Node) -> Edges:
             if node.kind == "statement":
@@ -121,7 +121,8 @@ class Lineage:
             uses = self.runs[node.number].uses if node.kind == "run" and node.number in self.runs else []
             return {**self.parents(node), **{run_node(use.run): False for use in uses}}
 
-        numbers = {node.number for node in walk(map(node_of, versions), needs) if node.kind == "run"}
+        starts = [*map(node_of, versions), *map(run_node, runs)]
+        numbers = {node.number for node in walk(starts, needs) if node.kind == "run"}
         return [self.runs[number] for number in sorted(numbers & self.runs.keys())]
 
     def _parts(self, node: Node) -> list[Node]:

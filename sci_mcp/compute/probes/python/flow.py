@@ -17,6 +17,7 @@ _FLAGS = {
         r"|(\w+_|log)?normal(variate)?|(negative_)?binomial|make_(classification|regression|blobs)"
     ),
     "ranks": re.compile(r"argsort|argpartition|sort_values|sorted|nlargest|nsmallest|rank|lexsort"),
+    "configures": re.compile(r"set_(option|printoptions|config|theme|style|context|palette)|use|rc|chdir|seterr"),
     "seeds": re.compile(r"seed"),
 }
 _LEAVES_OUT = frozenset({"delete", "setdiff1d", "drop", "difference", "logical_not"})

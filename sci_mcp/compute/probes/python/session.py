@@ -23,6 +23,7 @@ _CALLS_A_RUN = 80
 _VARIABLES_A_RUN = 40
 _LARGEST_REPORT = 4_000_000
 _RANDOM_STATE = "<random state>"
+_SETTINGS = "<settings>"
 _ABSENT = object()
 
 
@@ -135,7 +136,7 @@ class Session:
             self._ids = {name: id(value) for name, value in namespace.items()}
             self._random = _random_state()
             self._statements = [(node, summarise(node, self._functions)) for node in self._parse(code)]
-            used = {name for _, summary in self._statements if summary.flags or summary.stores for name in summary.reads}
+            used = {name for _, it in self._statements for name in (*it.reads, *it.binds, *it.touches)}
             self._prints = {name: fingerprint(namespace[name]) for name in used & self._owners.keys() & namespace.keys()}
 
     def after(self, ok: bool) -> str:
@@ -177,12 +178,15 @@ class Session:
             for name in self._owners if "opaque" in summary.flags else summary.reads:
                 if name in self._owners and name not in written:
                     uses[name] = uses.get(name, True) and name not in summary.reads
-            writes = self._writes(summary, rebound, mutated, ok)
+            writes = self._writes(node, summary, rebound, mutated, ok)
             written.update(dict.fromkeys(writes, node.lineno))
             statements.append(_as_json(node, summary, writes, namespace))
         changed = self._with_aliases({*written, *rebound, *mutated}, mutated | (written.keys() - rebound))
         drawn = self._note_random(uses, changed)
         report["random"] = drawn
+        uses[_SETTINGS] = False
+        if any(_configures(summary, namespace) for _, summary in self._statements):
+            changed.add(_SETTINGS)
         report["uses"] = [
             {"name": name, "run": run, "possible": doubt or possible}
             for name, doubt in uses.items()
@@ -191,11 +195,11 @@ class Session:
         self._owners.update({name: [(self._run, False)] for name in changed})
         report["variables"] = self._describe(written)
 
-    def _writes(self, summary: Summary, rebound: set[str], mutated: set[str], ok: bool) -> list[str]:
+    def _writes(self, node: ast.stmt, summary: Summary, rebound: set[str], mutated: set[str], ok: bool) -> list[str]:
         """Syntax says what may have been written; the objects say what was."""
         namespace = self._log.namespace
-        plain = ok and "loops" not in summary.flags and not summary.reads  # such as `n = 1` for a second time
-        bound = [name for name in summary.binds if name in rebound or (plain and name in namespace)]
+        surely = ok and not hasattr(node, "body")  # a new value may be at the address of the one it replaced
+        bound = [name for name in summary.binds if name in rebound | mutated or surely]
         stored = [name for name in summary.stores if ok or name in rebound | mutated]
         touched = [name for name in summary.touches if name in rebound | mutated]
         changed = [name for name in (*stored, *touched) if not _holds_no_data(namespace.get(name, _ABSENT))]
@@ -244,6 +248,12 @@ def _as_json(node: ast.stmt, summary: Summary, writes: list[str], namespace: Det
         "holdout": {"loops", "leaves_out"} <= flags,
         **{flag: flag in flags for flag in ("calls", "imports", "effect", "opaque", "ranks")},
     }
+
+
+def _configures(summary: Summary, namespace: Details) -> bool:
+    """Whether a statement changes a library's own state, which any later run may depend on."""
+    changed = [*summary.stores, *(summary.touches if summary.called & {"update", "append", "insert"} else ())]
+    return "configures" in summary.flags or any(isinstance(namespace.get(name), ModuleType) for name in changed)
 
 
 def _is_ours(name: str) -> bool:

@@ -42,7 +42,7 @@ def fingerprint(value: Any, depth: int = 2) -> Any:
             return fingerprint(object.__getattribute__(value, "__dict__"), depth - 1)
         except AttributeError:
             pass
-    return id(value)
+    return repr(value) if isinstance(value, float) else hash(value) if isinstance(value, (int, str)) else id(value)
 
 
 class Matrix:

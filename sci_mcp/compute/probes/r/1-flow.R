@@ -10,6 +10,7 @@ flagged <- list(
   loops = c("for", "while", "repeat", "sapply", "lapply", "vapply", "mapply", "Map", "replicate", "map", "map_dbl",
             "map_dfr", "mclapply", "foreach"),
   imports = c("library", "require", "requireNamespace", "loadNamespace"),
+  configures = c("options", "setwd", "Sys.setenv", "Sys.setlocale", "theme_set", "RNGkind", "palette", ".libPaths"),
   seeds = "set.seed"
 )
 flag_of <- list2env(as.list(structure(rep(names(flagged), lengths(flagged)), names = unlist(flagged))))
@@ -132,6 +133,7 @@ summarise <- function(node) {
     return(found)
   }
   walk(node, found)
+  found$surely <- if (is_assignment(node) && is.symbol(node[[2L]])) as.character(node[[2L]])
   seen <- character()
   repeat {  # a function reads its globals when it is called, not when it is defined
     pending <- setdiff(intersect(c(found$called, found$reads), names(bodies)), seen)

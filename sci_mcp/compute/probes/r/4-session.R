@@ -2,6 +2,7 @@
 
 variables_a_run <- 40L
 largest_report <- 4e6
+settings <- "<settings>"
 random_state <- "<random state>"
 
 owners <- new.env()  # the run that each variable's value, and each attached package, comes from
@@ -58,18 +59,17 @@ flow <- function(ok) {
     certain <<- c(certain, setdiff(reads, names(written)))
     doubtful <<- c(doubtful, setdiff(c(masked, if (is_opaque) this$names), names(written)))
     # Syntax says what may have been written; the objects say what was.
-    writes <- c(intersect(found$binds, changed), if (ok) found$stores else intersect(found$stores, changed))
+    writes <- c(intersect(found$binds, changed), if (ok) c(found$surely, found$stores) else intersect(found$stores, changed))
     writes <- unique(c(writes, if (is_opaque) unexplained))
     written[writes] <<- found$lines[1L]
     statement_json(found, unique(c(reads, masked)), writes)
   })
   drawn <- !identical(this$seed, globalenv()$.Random.seed)
-  setup <- c(packages_used(), if (drawn && !"seeds" %in% gathered("flags")) random_state)
+  setup <- c(settings, packages_used(), if (drawn && !"seeds" %in% gathered("flags")) random_state)
   used <- intersect(c(certain, setup, doubtful), names(owners))
   uses <- lapply(used, function(name) list(name = name, run = owners[[name]], possible = !name %in% c(certain, setup)))
-  for (name in c(changed, names(written), setdiff(search(), this$search), if (drawn) random_state)) {
-    owners[[name]] <- this$run
-  }
+  state <- c(setdiff(search(), this$search), if (drawn) random_state, if ("configures" %in% gathered("flags")) settings)
+  for (name in c(changed, names(written), state)) owners[[name]] <- this$run
   list(statements = statements, uses = uses, random = drawn, variables = describe_all(written))
 }
 
