@@ -3,7 +3,7 @@
 import json
 import logging
 import math
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import Any, Literal, Self, TypeVar, cast
@@ -43,7 +43,9 @@ class Workbench:
         *,
         profile: Profile = "full",
         hand_over_seconds: float = HAND_OVER_SECONDS,
+        catch_up: Callable[[Call], Awaitable[None]] | None = None,
     ) -> None:
+        """`catch_up` runs before each tool acts, to take into the record what happened while no call was made."""
         self.project = project
         self.policies = policies
         self.profile = profile
@@ -51,6 +53,7 @@ class Workbench:
         self.record = Record(project)
         self.jobs: dict[str, Job] = {}
         self._tools = {tool.name: tool for tool in tools}
+        self._catch_up = catch_up
         self._shared: dict[type, object] = {}
         self._closing = AsyncExitStack()
 
@@ -140,7 +143,7 @@ class Workbench:
         outcome = Outcome.of_error(Unavailable("The server stopped during this call.", status=status))
         try:
             with job.scope:
-                outcome = self._with_notices(call, await _attempt(call, tool, args))
+                outcome = self._with_notices(call, await self._attempt(call, tool, args))
                 status = "failed" if outcome.failed else "ok"
             if job.scope.cancelled_caught:
                 status, outcome = "cancelled", Outcome({"status": "cancelled", "job": call.id})
@@ -148,6 +151,15 @@ class Workbench:
             job.outcome = self._conclude(call, status, outcome)
             del self.jobs[call.id]
             job.ended.set()
+
+    async def _attempt(self, call: Call, tool: Tool, args: Arguments) -> Outcome:
+        try:
+            if self._catch_up:
+                await self._catch_up(call)
+            result = await tool.act(call, args)
+            return result if isinstance(result, Outcome) else Outcome.of(result, call.images)
+        except Exception as error:  # noqa: BLE001 - the one place where a bug becomes a result
+            return Outcome.of_error(_explained(error), call.images)
 
     def _with_notices(self, call: Call, outcome: Outcome) -> Outcome:
         problem = {"policy_problem": self.policies.problem} if self.policies.problem else {}
@@ -165,14 +177,6 @@ class Workbench:
                     Unavailable(f"The call acted, but was not recorded whole. {said.message}", said.hint)
                 )
         return outcome
-
-
-async def _attempt(call: Call, tool: Tool, args: Arguments) -> Outcome:
-    try:
-        result = await tool.act(call, args)
-        return result if isinstance(result, Outcome) else Outcome.of(result, call.images)
-    except Exception as error:  # noqa: BLE001 - the one place where a bug becomes a result
-        return Outcome.of_error(_explained(error), call.images)
 
 
 def _explained(error: BaseException) -> SciError:

@@ -86,6 +86,10 @@ class Artifacts:
         self._digests.remember(path, status, sha256, began)
         return self._add(path, sha256, size, maker)
 
+    def adopt(self, path: Path, content: BinaryIO, maker: Maker) -> Version:
+        """Record what was once at `path`, leaving the file there now alone."""
+        return self._add(path, *self._blobs.put_stream(content), maker)
+
     def save_if_changed(self, path: Path) -> Version | None:
         """The version that matches the file on disk, made now if the user changed it; None if there is no file."""
         if (sha256 := self._digests.of(path)) is None:
