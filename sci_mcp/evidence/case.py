@@ -1,16 +1,23 @@
 """What a rule is given, and how one is declared."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+from sci_mcp.evidence.claims.facts import Holdings
+from sci_mcp.evidence.claims.labelling import Reading, read_claims
+from sci_mcp.evidence.claims.paths import NamedFile, named_files
+from sci_mcp.evidence.lineage import Lineage
+from sci_mcp.evidence.plan.states import States
+from sci_mcp.evidence.review.topics import Topics, unrecovered
 from sci_mcp.evidence.claims.text import Document, Sentence
 from sci_mcp.evidence.findings import Finding, Unchecked
 from sci_mcp.evidence.plan.steps import Step
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
-from sci_mcp.record.datasets import Dataset
+from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
 
 
@@ -25,6 +32,7 @@ class Case:
     """The current versions under review: all of the project's, unless one figure or table was named."""
     values: dict[str, Value]
     """The current named values under review."""
+    whole_project: bool = True
 
     @cached_property
     def runs(self) -> dict[int, Run]:
@@ -33,7 +41,7 @@ class Case:
 
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
-        return self.record.entries.current(Dataset)
+        return current_datasets(self.record.entries)
 
     @cached_property
     def steps(self) -> dict[str, Step]:
@@ -42,6 +50,64 @@ class Case:
     @cached_property
     def sentences(self) -> list[Sentence]:
         return [sentence for document in self.documents for sentence in document.sentences]
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        return Lineage(self.record, self.runs.values())
+
+    @cached_property
+    def states(self) -> States:
+        return States(self.record, self.lineage)
+
+    @cached_property
+    def holdings(self) -> Holdings:
+        return Holdings(self.record, self.runs)
+
+    @cached_property
+    def topics(self) -> Topics:
+        return Topics(self.sentences, self.steps.values())
+
+    @cached_property
+    def unrecovered(self) -> list[Run]:
+        return unrecovered(self.runs)
+
+    @cached_property
+    def named_by(self) -> dict[int, list[str]]:
+        """The values that each run named, whether or not they are still current."""
+        names = defaultdict(list)
+        for value in self.record.entries.history(Value):
+            names[value.run].append(value.name)
+        return names
+
+    @cached_property
+    def readings(self) -> list[Reading]:
+        """The claims of the text, with what each is bound to."""
+        versions = [self.artifacts.get(document.file or "") for document in self.documents]
+        return [it for pair in zip(self.documents, versions, strict=True) for it in read_claims(self.holdings, *pair)]
+
+    @cached_property
+    def named_files(self) -> list[NamedFile]:
+        """A download's original name is no claim that the project has such a file."""
+        known = [f"{it.path}/{name}" for it in self.datasets.values() for name in it.files if not it.sealed]
+        known += [it.path for it in reversed(self.holdings.artifacts)]
+        origins = {origin.source.rpartition("/")[2] for it in self.datasets.values() for origin in it.origins}
+        named = (it for document in self.documents for it in named_files(self.record.project, document, known))
+        return [it for it in named if it.path or it.written not in origins]
+
+    @cached_property
+    def presented(self) -> set[str]:
+        """The files that the text links to, or speaks of as existing."""
+        return {it.path for it in self.named_files if it.path and it.presented}
+
+    @cached_property
+    def cited(self) -> set[str]:
+        """Every file that the text names or takes a number from."""
+        bound = {it.claim.binding.file for it in self.readings if it.claim.binding and it.claim.binding.file}
+        return bound | {it.path or it.name for it in self.named_files if not it.outside}
+
+    def is_shown_plot(self, path: str) -> bool:
+        """Whether a file is a plot that a run merely displayed, and that sci-mcp saved."""
+        return re.search(r"/plots/run-\d+-\d+\.png$", path) is not None
 
     def mentions(self, pattern: str) -> list[Sentence]:
         """The sentences in which a regular expression occurs at all, whatever their stance. Case is ignored."""

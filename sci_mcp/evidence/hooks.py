@@ -3,10 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from anyio import to_thread
+
 from sci_mcp.calls import Call
-from sci_mcp.record.artifacts import Version
+from sci_mcp.evidence.claims.model import Bindings, Claim
+from sci_mcp.evidence.plan.steps import Step
+from sci_mcp.record.artifacts import ValueUse, Version
 from sci_mcp.record.models import FileUse
 from sci_mcp.record.runs import Run
+
+MARKDOWN = (".md", ".markdown", ".qmd", ".rmd")
 
 
 @dataclass(frozen=True)
@@ -14,32 +20,59 @@ class Filled:
     text: str
     inputs: list[FileUse] = field(default_factory=list)
     """The tables that its references were read from."""
-    bindings: list[Any] = field(default_factory=list)
+    values: list[ValueUse] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)
 
 
 async def before_run(call: Call, step: str | None) -> None:
-    """Refuse a run, a job or a write whose step is gated."""
+    """Refuse a run, a job or a write whose step is gated, or is not in the plan."""
+    if step:
+        from sci_mcp.evidence.plan.update import require_open
+
+        await to_thread.run_sync(require_open, call.record, step)
 
 
 async def after_run(call: Call, run: Run) -> list[str]:
     """Short warnings for a finished run's own result. The run and its files are already in the record."""
-    return []
+    if not (run.wrote or run.step or run.warnings or run.error or any(it.kind != "flow" for it in run.observations)):
+        return []
+    from sci_mcp.evidence.review.early import warnings_for
+
+    return await to_thread.run_sync(warnings_for, call.record, run)
 
 
 async def fill(call: Call, path: str, text: str, fill: bool | None) -> Filled:
     """Fill in the `{{…}}` references of a text that is about to be written to `path`."""
-    return Filled(text)
+    markdown = path.lower().endswith(MARKDOWN)
+    if "{{" not in text or not (markdown if fill is None else fill):
+        return Filled(text)
+    from sci_mcp.evidence.claims.filling import fill_references
+
+    return Filled(*await to_thread.run_sync(fill_references, call, text, markdown))
 
 
 async def bind(call: Call, version: Version, filled: Filled) -> None:
     """Record what the references of a version just written were bound to."""
+    if filled.claims:
+        bound = Bindings(path=version.path, version=version.version, sha256=version.sha256, claims=filled.claims)
+        call.record.entries.add(bound)
 
 
 async def state_of(call: Call, version: Version) -> dict[str, str]:
     """`state`, and `because` unless it is `completed`: fields for a tool's result."""
-    return {"state": "completed"}
+    from sci_mcp.evidence.plan.states import States
+
+    return await to_thread.run_sync(lambda: States(call.record).of(version).fields())
 
 
 async def plan_summary(call: Call) -> dict[str, Any]:
     """`plan` and `review`, each only if there is one: fields for `project_status`."""
-    return {}
+    from sci_mcp.evidence.plan.states import States
+    from sci_mcp.evidence.review.history import latest_review
+
+    def summarise() -> dict[str, Any]:
+        plan = {"plan": States(call.record).plan()} if call.record.entries.current(Step) else {}
+        review = latest_review(call.record)
+        return plan | ({"review": review.summary()} if review else {})
+
+    return await to_thread.run_sync(summarise)

@@ -65,7 +65,9 @@ def mentions_in(sentence: Sentence) -> list[Mention]:
     if not sentence.cells:
         return _read(sentence, (0, len(sentence.text)))
     texts = [sentence.text[start:end].strip() for start, end in sentence.cells]
-    labels = [text for text in texts if len(re.findall(r"[^\W\d]", text)) > 1 and not re.match(r"[-<>~]? ?[\d.]+\W", text)]
+    labels = [
+        text for text in texts if len(re.findall(r"[^\W\d]", text)) > 1 and not re.match(r"[-<>~]? ?[\d.]+\W", text)
+    ]
     row = " | ".join(labels)
     return [
         _in_cell(mention, column, row)
@@ -82,7 +84,9 @@ def _in_cell(mention: Mention, column: str, row: str) -> Mention:
     interval = "interval" in (header.marks | meaning_of(row).marks) and not (meaning.measure and "(" in column + row)
     counts = mention.number.whole and not header.measure and (not meaning.measure or mention.number.value > 1)
     if not meaning.measure and not counts:
-        meaning = replace(meaning, measure=_only_measure(mention.sentence.columns if interval else [mention.sentence.lead]))
+        meaning = replace(
+            meaning, measure=_only_measure(mention.sentence.columns if interval else [mention.sentence.lead])
+        )
     return replace(
         mention,
         meaning=replace(meaning, measure=None) if counts else meaning,
@@ -163,7 +167,12 @@ def _meaning(subject: str, before: str) -> Meaning:
     meaning = meaning_of(_BUILT_ON.sub(" ", subject))
     words = meaning.words | meaning_of(subject).words - meaning_of(subject).names
     cohorts = frozenset() if before.endswith("from ") else meaning.cohorts
-    return replace(meaning, measure=None, cohorts=cohorts, words=frozenset(it for it in words if not it.isdigit()) | _indexes(subject))
+    return replace(
+        meaning,
+        measure=None,
+        cohorts=cohorts,
+        words=frozenset(it for it in words if not it.isdigit()) | _indexes(subject),
+    )
 
 
 def _indexes(subject: str) -> set[str]:
@@ -186,7 +195,9 @@ def _own_measures(text: str, terms: list[Term], number: Number, following: Numbe
     if re.match(r"[- ]?(?:fold\b|times (?:higher|lower))", text[number.end :]):
         return [Term("fold", number.end, number.end)]
     for term in terms:
-        after = term.start >= number.end and re.fullmatch(r" (?:of (?:the )?(?:total )?)?", text[number.end : term.start])
+        after = term.start >= number.end and re.fullmatch(
+            r" (?:of (?:the )?(?:total )?)?", text[number.end : term.start]
+        )
         if after and not (following and _LINKS_BACK.fullmatch(text, term.end, following.start)):
             return [term]
     before = [term for term in terms if term.end <= number.start and ";" not in text[term.end : number.start]]

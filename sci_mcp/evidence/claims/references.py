@@ -60,7 +60,15 @@ class Resolver:
                 continue
             start, filled = len(filled), filled + written
             claims.append(
-                Claim(text=written, start=start, end=len(filled), line=line, label="computed", binding=binding, reference=found[1].strip())
+                Claim(
+                    text=written,
+                    start=start,
+                    end=len(filled),
+                    line=line,
+                    label="computed",
+                    binding=binding,
+                    reference=found[1].strip(),
+                )
             )
         if failures:
             listed = [f"{where}: {error.message} {error.hint}" for where, error in failures.items()]
@@ -80,16 +88,28 @@ class Resolver:
         binding = self._cell(cell["file"].strip(), cell["inside"]) if cell else self._value(target)
         return binding, _written(binding.value, form)
 
-    def _value(self, target: str) -> Binding:
-        """`name`, or a part of it: `name.key`, `name[key]`, `name[0]`."""
+    def value_behind(self, target: str) -> Value:
+        """`target` is a value's name, or a part of the value: `name.key`, `name[key]`, `name[0]`."""
         names = [name for name in self.values if target == name or target.startswith((f"{name}.", f"{name}["))]
         if not names:
             raise NotFound("No run has named that value.", did_you_mean(target, self.values))
-        named = self.values[max(names, key=len)]
+        return self.values[max(names, key=len)]
+
+    def _value(self, target: str) -> Binding:
+        named = self.value_behind(target)
         held, rest = named.value, target[len(named.name) :]
         while rest:
-            parts = {str(key): it for key, it in (held.items() if isinstance(held, dict) else enumerate(held))} if isinstance(held, dict | list) else {}
-            ways = {way: key for key in parts for way in (f".{key}", f"[{key}]") if re.match(rf"{re.escape(way)}(?:$|[.\[])", rest)}
+            parts = (
+                {str(key): it for key, it in (held.items() if isinstance(held, dict) else enumerate(held))}
+                if isinstance(held, dict | list)
+                else {}
+            )
+            ways = {
+                way: key
+                for key in parts
+                for way in (f".{key}", f"[{key}]")
+                if re.match(rf"{re.escape(way)}(?:$|[.\[])", rest)
+            }
             if not ways:
                 raise NotFound(f"`{named.name}` has no part {rest}.", did_you_mean(rest.strip(".[]"), parts))
             way = max(ways, key=len)
@@ -108,7 +128,9 @@ class Resolver:
         cell = table.rows[_row_named(table, row)][table.columns.index(column)]
         number = as_number(cell) if table.columns.index(column) not in table.label_columns else None
         value = cell if number is None else number
-        return Binding(kind="cell", file=use.path, version=use.version, dataset=use.dataset, row=row, column=column, value=value)
+        return Binding(
+            kind="cell", file=use.path, version=use.version, dataset=use.dataset, row=row, column=column, value=value
+        )
 
 
 def _bare(name: str) -> str:
@@ -118,11 +140,17 @@ def _bare(name: str) -> str:
 
 def _row_named(table: Table, name: str) -> int:
     """By the first column that has the name: the row names, or else a column such as `symbol`."""
-    columns = list(dict.fromkeys([0, *table.label_columns, *(i for i, it in enumerate(table.columns) if it.lower().endswith("id"))]))
+    columns = list(
+        dict.fromkeys(
+            [0, *table.label_columns, *(i for i, it in enumerate(table.columns) if it.lower().endswith("id"))]
+        )
+    )
     for column in columns:
         rows = [index for index, row in enumerate(table.rows) if row[column] == name]
         if len(rows) > 1:
-            raise InvalidInput(f"{len(rows)} rows of {table.name} are called `{name}`.", "Name the row by an id that is unique.")
+            raise InvalidInput(
+                f"{len(rows)} rows of {table.name} are called `{name}`.", "Name the row by an id that is unique."
+            )
         if rows:
             return rows[0]
     known = {row[column] for column in table.label_columns[:2] or [0] for row in table.rows[:50_000]}
@@ -138,14 +166,18 @@ def _written(value: Any, form: str) -> str:
         raise InvalidInput("It holds no value (it is empty, NA or NaN).", "Say in words that there is none.")
     number = as_number(value) if form or not isinstance(value, str) else None
     if not form:
-        return " ".join(str(value).split()) if number is None else str(value) if isinstance(value, int) else _plain(number)
+        return (
+            " ".join(str(value).split()) if number is None else str(value) if isinstance(value, int) else _plain(number)
+        )
     try:
         if not _FORMAT.fullmatch(form):
             raise ValueError(form)
         whole = number is not None and number.is_integer() and (form.endswith("d") or form in (",", "_", "+"))
         return format(" ".join(str(value).split()) if number is None else int(number) if whole else number, form)
     except ValueError:
-        raise InvalidInput(f"`{form}` is not a format for {str(value)[:40]}.", "Try .2f, .1%, .2e, .3g or ,d.") from None
+        raise InvalidInput(
+            f"`{form}` is not a format for {str(value)[:40]}.", "Try .2f, .1%, .2e, .3g or ,d."
+        ) from None
 
 
 def _plain(number: float) -> str:

@@ -46,7 +46,9 @@ _CREDIT = re.compile(
     r"|(?-i:\b[A-Z][a-z]+(?: (?:and|&) [A-Z][a-z]+)?,? \(?(?:19|20)\d\d\)?,? (?:report|found|show|identif|observ))",
     re.IGNORECASE,
 )
-_COMPARED = re.compile(r"\b(?:like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.I)
+_COMPARED = re.compile(
+    r"\b(?:like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.I
+)
 _HEADED_NOT_DONE = re.compile(r"\bnot (?:made|done|run|performed|produced|attempted)\b|\b(?:skipped|omitted)\b", re.I)
 _HEADED_AHEAD = re.compile(r"\b(?:next steps?|future|to-?do|planned|recommendations?)\b", re.I)
 _OURS = re.compile(r"\b(?:we|our|ours|I|my|here|this (?:analysis|study|work|reanalysis|reproduction))\b", re.IGNORECASE)

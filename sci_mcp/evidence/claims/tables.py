@@ -4,7 +4,7 @@ import csv
 import gzip
 import io
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -41,7 +41,10 @@ class Table:
         return [
             index
             for index in range(len(self.columns))
-            if any(row[index] not in ("", "NA", "NaN", "nan", "Inf", "-Inf") and as_number(row[index]) is None for row in self.rows[:50])
+            if any(
+                row[index] not in ("", "NA", "NaN", "nan", "Inf", "-Inf") and as_number(row[index]) is None
+                for row in self.rows[:50]
+            )
         ]
 
     @cached_property
@@ -52,6 +55,12 @@ class Table:
             for index, row in enumerate(self.rows):
                 found[row[column].lower()][index] = None
         return {name: list(rows) for name, rows in found.items() if len(name) > 1 and len(rows) <= 25}
+
+    @cached_property
+    def levels(self) -> dict[int, Counter[str]]:
+        """For each column that sorts the rows into a few kinds, how many there are of each."""
+        few = [index for index in range(len(self.columns)) if len({row[index] for row in self.rows[:200]}) <= 6]
+        return {index: Counter(row[index] for row in self.rows) for index in few if len(self.rows) > 6}
 
     def label_of(self, row: int) -> str:
         return next((self.rows[row][column] for column in self.label_columns), self.rows[row][0])

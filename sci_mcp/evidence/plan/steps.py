@@ -1,12 +1,45 @@
-"""The plan as it was declared. What the record makes of it is in `states`."""
+"""The plan as it was declared, and the states that a step or a result can be in."""
 
-from typing import ClassVar, Literal
+from collections.abc import Iterable
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import ClassVar, Literal, get_args
 
 from sci_mcp.record.entries import Entry
 
 State = Literal[
-    "planned", "completed", "recovered", "substituted", "approximate", "stale", "unsupported", "gated", "failed"
+    "completed", "recovered", "substituted", "approximate", "planned", "stale", "failed", "unsupported", "gated"
 ]
+"""From strongest to weakest."""
+
+WEAKENED: tuple[State, ...] = ("substituted", "approximate", "unsupported", "gated")
+"""What an agent can declare, with a reason."""
+BLOCKING: tuple[State, ...] = ("unsupported", "gated")
+
+
+def weakness(state: State) -> int:
+    return get_args(State).index(state)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A state, and where it came from."""
+
+    state: State = "completed"
+    because: str = ""
+    step: str | None = None
+    run: int | None = None
+    possible: bool = False
+    """The record cannot tell for sure that the result rests on the cause."""
+    overridden: bool = False
+
+    def fields(self) -> dict[str, str]:
+        because = f"possibly: {self.because}" if self.possible else self.because
+        return {"state": self.state} | ({"because": because} if because else {})
+
+
+def weakest(standings: Iterable[Standing]) -> Standing:
+    return max(standings, key=lambda it: (weakness(it.state), not it.possible), default=Standing())
 
 
 class Step(Entry):
@@ -19,11 +52,12 @@ class Step(Entry):
     datasets: list[str] = []
     inputs: list[str] = []
     outputs: list[str] = []
+    """Paths in the project: files, folders or globs."""
     assumptions: list[str] = []
     substitutions: list[str] = []
     """Methods that would do in place of `method`."""
     state: State | None = None
-    """What the agent declared, which can only weaken what the record shows."""
+    """One of WEAKENED, if the agent declared it."""
     note: str = ""
     override: str = ""
     """Why it may run although a step that it needs is unsupported."""
@@ -31,3 +65,7 @@ class Step(Entry):
     @property
     def key(self) -> str:
         return self.id
+
+
+def is_output(path: str, promised: str) -> bool:
+    return path == promised or path.startswith(f"{promised}/") or fnmatchcase(path, promised)

@@ -1,0 +1,60 @@
+import json
+import sys
+from pathlib import Path
+from typing import IO, Any
+
+import click
+
+from sci_mcp.cli.options import policy_option, project_option
+from sci_mcp.cli.terminal import say
+
+_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
+
+
+@click.command("review")
+@click.argument("path", required=False)
+@click.option(
+    "--draft", type=click.File(errors="replace"), help="Review this text as a draft answer; - reads standard input."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@project_option
+@policy_option
+def command(path: str | None, draft: IO[str] | None, as_json: bool, folder: Path, policy_file: Path | None) -> None:
+    """Check the project, or the one file PATH, against the record.
+
+    The exit status is 1 if the verdict is fail, or if the review could not be made.
+    """
+    from sci_mcp.cli.calling import call_tool
+    from sci_mcp.cli.opening import recorded_project
+
+    with recorded_project(folder, policy_file) as bench:
+        outcome = call_tool(bench, "review", {"path": path, "text": draft and draft.read()})
+    if as_json:
+        click.echo(json.dumps(outcome.body, indent=2))
+    elif outcome.error:
+        raise outcome.error
+    else:
+        _show(outcome.body)
+    sys.exit(outcome.failed or outcome.body["verdict"] == "fail")
+
+
+def _show(result: dict[str, Any]) -> None:
+    say(f"{result['verdict'].upper()} (round {result['round']})", bold=True, colour=_COLOURS[result["verdict"]])
+    for finding in result["findings"]:
+        new = ", new" if finding["id"] in result.get("new", []) else ""
+        say(f"\n{finding['level']} {finding['rule']} ({finding['id']}{new})", colour=_COLOURS[finding["level"]])
+        say(f"  {finding['message']}")
+        for place in finding["evidence"]:
+            say("  at " + ", ".join(f"{name} {value}" for name, value in place.items()))
+        say(f"  Fix: {finding['fix']}")
+    say()
+    for fixed in result.get("fixed", []):
+        say(f"Fixed: {fixed['rule']} ({fixed['id']})")
+    for waived in result.get("waived", []):
+        say(f"Waived: {waived['message']} ({waived['id']}) Reason: {waived['reason']}")
+    say(f"Checked: {', '.join(result['checked'])}")
+    for gap in result["not_checked"]:
+        say(f"Not checked: {gap}")
+    say(", ".join(f"{name.replace('_', ' ')} {count}" for name, count in result["digest"].items() if name != "claims"))
+    if "stop" in result:
+        say(result["stop"], bold=True)

@@ -1,0 +1,207 @@
+"""The labelled numbers that the record holds: named values, what runs printed, and small result files."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Any
+
+from sci_mcp.errors import BadData, TooLarge
+from sci_mcp.evidence.claims.model import Binding
+from sci_mcp.evidence.claims.numbers import as_number, numbers_in
+from sci_mcp.evidence.claims.printed import printed_numbers
+from sci_mcp.evidence.claims.tables import Table, is_table, read_table
+from sci_mcp.evidence.claims.vocabulary import Meaning, joined, meaning_of_label
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Version
+from sci_mcp.record.datasets import Dataset, current_datasets
+from sci_mcp.record.runs import Run, Value
+
+_SHORT_LIST = 12
+_SMALL_TABLE_ROWS = 40
+_SMALL_FILE = 200_000
+_WIDE_TABLE = 40
+
+
+@dataclass(frozen=True)
+class Fact:
+    value: float
+    meaning: Meaning
+    binding: Binding
+    in_row: bool = False
+    """It is one row's, so a sentence has to name that row."""
+
+
+class Holdings:
+    """Each part is read when first needed, and once."""
+
+    def __init__(self, record: Record, runs: dict[int, Run]) -> None:
+        self.record = record
+        self.runs = runs
+        self.unread: list[str] = []
+        """Why each table that could not be read could not."""
+
+    @cached_property
+    def artifacts(self) -> list[Version]:
+        """Those still on disk, newest first."""
+        root = self.record.project.root
+        return [it for it in reversed(self.record.artifacts.current().values()) if (root / it.path).is_file()]
+
+    @cached_property
+    def values(self) -> dict[str, Value]:
+        return self.record.entries.current(Value)
+
+    @cached_property
+    def datasets(self) -> dict[str, Dataset]:
+        return current_datasets(self.record.entries)
+
+    @cached_property
+    def tables(self) -> list[tuple[Version, Table]]:
+        tables = []
+        for version in self.artifacts:
+            if is_table(version.path) or self._is_tabbed_text(version):
+                try:
+                    with self.record.blobs.open(version.sha256) as stream:
+                        tables.append((version, read_table(version.path, stream)))
+                except (BadData, TooLarge) as error:
+                    self.unread.append(error.message)
+        return tables
+
+    @cached_property
+    def facts(self) -> list[Fact]:
+        """Named values first, then files, then output; the newest first within each."""
+        values = sorted(self.values.values(), key=lambda it: -it.seq)
+        named = [
+            fact
+            for it in values
+            for fact in _parts(it.value, [it.name], Binding(kind="value", name=it.name, run=it.run))
+        ]
+        return [*named, *self._in_tables(), *self._in_files(), *self._in_output()]
+
+    @cached_property
+    def by_measure(self) -> dict[str | None, list[Fact]]:
+        facts = defaultdict(list)
+        for fact in self.facts:
+            facts[None if "count" in fact.meaning.marks and fact.value > 1 else fact.meaning.measure].append(fact)
+        return facts
+
+    @cached_property
+    def by_whole_value(self) -> dict[float, list[Fact]]:
+        facts = defaultdict(list)
+        for fact in self.facts:
+            if fact.value.is_integer():
+                facts[fact.value].append(fact)
+        return facts
+
+    @cached_property
+    def literals(self) -> set[float]:
+        """The numbers typed into code. A report that repeats one is describing a setting."""
+        return {
+            float(it) for run in self.runs.values() for it in re.findall(r"(?<![\w.])\d*\.?\d+(?:e-?\d+)?", run.code)
+        }
+
+    def _is_tabbed_text(self, version: Version) -> bool:
+        if not version.path.lower().endswith(".txt"):
+            return False
+        with self.record.blobs.open(version.sha256) as stream:
+            return b"\t" in stream.readline(10_000)
+
+    def _in_tables(self) -> Iterator[Fact]:
+        for version, table in self.tables:
+            if len(table.rows) <= _SMALL_TABLE_ROWS and len(table.columns) <= _WIDE_TABLE:
+                for row in range(len(table.rows)):
+                    yield from row_facts(version, table, row)
+
+    def _in_files(self) -> Iterator[Fact]:
+        """JSON, logs and notes that a run wrote. What an agent typed into a file is no evidence."""
+        for version in self.artifacts:
+            path = PurePosixPath(version.path)
+            if version.maker.by != "run" or version.size > _SMALL_FILE or path.suffix not in (".json", ".txt", ".log"):
+                continue
+            text = self.record.blobs.read(version.sha256).decode(errors="replace")
+            at = Binding(kind="output", file=version.path, version=version.version, run=version.maker.run)
+            try:
+                yield from _parts(json.loads(text), [path.stem], at.model_copy(update={"name": ""}))
+            except (ValueError, RecursionError):
+                yield from _printed(text, path.stem, at)
+
+    def _in_output(self) -> Iterator[Fact]:
+        """What a run printed beside a value that has since been given anew is no longer a result."""
+        replaced = defaultdict(list)
+        for it in self.record.entries.history(Value):
+            if it.value != self.values[it.name].value:
+                replaced[it.run] += [fact.value for fact in _parts(it.value, [], Binding(kind="value"))]
+        for run in reversed(self.runs.values()):
+            text = "\n".join([run.stdout, run.result or "", *run.messages])
+            for fact in _printed(text, _last_statement(run.code), Binding(kind="output", run=run.id)):
+                if not any(abs(fact.value - old) <= abs(old) / 200 for old in replaced.get(run.id, [])):
+                    yield fact
+
+
+def row_facts(version: Version, table: Table, row: int) -> Iterator[Fact]:
+    cells = table.rows[row]
+    labels = meaning_of_label(*(cells[column][:100] for column in table.label_columns[:4]))
+    file = meaning_of_label(PurePosixPath(version.path).stem)
+    for column, header in enumerate(table.meanings):
+        if (value := as_number(cells[column])) is None or not table.columns[column]:
+            continue
+        # A file called auc.csv says what its `value` column is, but not what its `n` column is.
+        generic = not header.words and "count" not in header.marks
+        of_file = replace(
+            file, measure=file.measure if generic else None, marks=file.marks - {"count"}, names=frozenset()
+        )
+        of_row = replace(labels, measure=None) if "count" in header.marks else labels
+        at = Binding(
+            kind="cell",
+            file=version.path,
+            version=version.version,
+            run=version.maker.run,
+            row=table.label_of(row),
+            column=table.columns[column],
+            value=value,
+        )
+        yield Fact(value, joined(header, of_row, of_file), at, in_row=len(table.rows) > 1 and bool(header.measure))
+
+
+def _parts(held: Any, labels: list[str], at: Binding, depth: int = 0) -> Iterator[Fact]:
+    """The numbers in a JSON value, each labelled by the keys that lead to it. A list is also worth its length."""
+    if (number := as_number(held)) is not None:
+        yield Fact(number, meaning_of_label(*reversed(labels)), at.model_copy(update={"value": number}))
+    elif isinstance(held, dict | list) and depth < 4:
+        if isinstance(held, list) or not depth:
+            length = replace(meaning_of_label(*reversed(labels)), measure=None, marks=frozenset({"count", "length"}))
+            name = f"the length of {at.name or labels[0]}" if labels else ""
+            yield Fact(
+                float(len(held)), length, at.model_copy(update={"kind": "count", "name": name, "value": len(held)})
+            )
+        if isinstance(held, dict):
+            names = [it for it in held.values() if isinstance(it, str) and as_number(it) is None][:3]
+            for key, part in list(held.items())[:1000]:
+                yield from _parts(
+                    part, [*labels, *names, key], at.model_copy(update={"name": f"{at.name}.{key}"}), depth + 1
+                )
+        elif len(held) <= _SHORT_LIST:
+            for index, part in enumerate(held):
+                facts = _parts(part, labels, at.model_copy(update={"name": f"{at.name}[{index}]"}), depth + 1)
+                estimate = len(held) == 3 and index == 1  # pROC gives an interval as lower, estimate, upper
+                yield from (
+                    replace(it, meaning=replace(it.meaning, marks=it.meaning.marks - {"interval"})) if estimate else it
+                    for it in facts
+                )
+
+
+def _printed(text: str, fallback: str, at: Binding) -> Iterator[Fact]:
+    for value, meaning, line, in_row in printed_numbers(text, fallback):
+        yield Fact(value, meaning, at.model_copy(update={"name": line[:120], "value": value}), in_row)
+
+
+def _last_statement(code: str) -> str:
+    """The label of a bare number: `auc(roc)` says what `[1] 0.969` is."""
+    lines = [line for line in code.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+    last = lines[-1].rpartition(";")[2][:200] if lines else ""
+    for number in reversed(list(numbers_in(last))):
+        last = last[: number.start] + last[number.end :]
+    return last

@@ -1,0 +1,28 @@
+"""How the work went, in counts."""
+
+from collections import Counter
+from typing import Any
+
+from sci_mcp.evidence.case import Case
+from sci_mcp.evidence.citations.entries import SourceCheck
+from sci_mcp.evidence.plan.progress import has_failed
+
+
+def digest_of(case: Case) -> dict[str, Any]:
+    failed = [run for run in case.runs.values() if has_failed(run)]
+    counts = {
+        "runs": len(case.runs),
+        "errors": len(failed),
+        "recoveries": len(failed) - len(case.unrecovered),
+        "source_checks": len(case.record.entries.history(SourceCheck)),
+        "rereads": _rereads(case),
+        "files": len(case.holdings.artifacts),
+    }
+    labels = Counter(it.claim.label for it in case.readings if it.trouble != "unread")
+    return counts | ({"claims": dict(sorted(labels.items()))} if labels else {})
+
+
+def _rereads(case: Case) -> int:
+    """The times that the agent opened an artifact or a run's log with `artifact_read`."""
+    calls = case.record.journal.find(tool="artifact_read", status="ok")
+    return sum(it.arguments.get("run") is not None or "version" in (it.result or {}) for it in calls)

@@ -1,0 +1,123 @@
+"""One round of review: run every rule, compare with the last round, and record it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from sci_mcp.errors import BadData, TooLarge
+from sci_mcp.evidence.case import Case, Rule
+from sci_mcp.evidence.findings import Finding
+from sci_mcp.evidence.review.digest import digest_of
+from sci_mcp.evidence.review.history import DRAFT, PROJECT, Review, Reviewed, as_it_stands, basis_of, id_of
+from sci_mcp.evidence.review.rules import RULES
+from sci_mcp.evidence.review.subject import case_for
+from sci_mcp.record import Record
+
+_ROOM = 17_000
+_NEVER_CHECKED = "Whether the design and the conclusions are sound, and any work done outside sci-mcp."
+_STOP = (
+    "Stop: this was review round {round}. Do not revise further. Tell the person about each open finding; they can "
+    "accept one with `sci-mcp waive ID --reason TEXT` in a terminal."
+)
+
+
+def review(record: Record, path: Path | None = None, draft: str | None = None) -> dict[str, Any]:
+    """`path` is resolved and may be read. Use a thread."""
+    case, unread = case_for(record, path, draft)
+    subject = record.project.name_of(path) if path else PROJECT if draft is None else DRAFT
+    findings, checked, not_checked = apply_rules(case, RULES)
+    earlier = [it for it in record.entries.history(Review, subject)[-1:] if not it.imported]
+    last = as_it_stands(record, earlier[0]) if earlier else None
+    files = sorted({subject, *case.cited} if case.whole_project else case.artifacts) if path else None
+    made = Review(
+        subject=subject,
+        findings=findings,
+        round=_round(last, findings),
+        checked=checked,
+        not_checked=[*unread, *not_checked, _NEVER_CHECKED],
+        digest=digest_of(case),
+        files=files,
+        basis=basis_of(record, files),
+    )
+    return _result(case, as_it_stands(record, record.entries.add(made)), last)
+
+
+def apply_rules(case: Case, rules: list[Rule]) -> tuple[list[Finding], list[str], list[str]]:
+    """The findings, failures first; the rules that ran; and what could not be checked."""
+    found: dict[str, Finding] = {}
+    checked, not_checked = [], []
+    if skipped := [rule.name for rule in rules if rule.needs_text and not case.documents]:
+        not_checked.append(f"No report or draft was given, so these were not run: {', '.join(skipped)}.")
+    for rule in (it for it in rules if it.name not in skipped):
+        try:
+            for item in rule.check(case):
+                if not isinstance(item, Finding):
+                    not_checked.append(f"{rule.name}: {item.why}")
+                elif id_of(item) not in found or (item.level, found[id_of(item)].level) == ("fail", "warn"):
+                    found[id_of(item)] = item
+        except (BadData, TooLarge) as error:  # a damaged record must not pass for a clean one
+            message = f"The rule {rule.name} could not be run: {error.message}"
+            item = Finding(rule="not_reviewed", level="warn", message=message, fix=error.hint, about=rule.name)
+            found[id_of(item)] = item
+        else:
+            checked.append(rule.name)
+    return sorted(found.values(), key=lambda it: it.level != "fail"), checked, list(dict.fromkeys(not_checked))
+
+
+def _round(last: Reviewed | None, findings: list[Finding]) -> int:
+    """A loop ends when nothing is open, or when it was stopped and its failures have since been dealt with."""
+    if last is None or not last.open:
+        return 1
+    before, now = ({id_of(it): it.level for it in group} for group in (last.open, findings))
+    settled = not any(level == "fail" and id in now for id, level in before.items())
+    fresh = now.keys() - {id_of(it) for it in last.review.findings}
+    return 1 if last.stop and settled and fresh else last.review.round + 1
+
+
+def _result(case: Case, now: Reviewed, last: Reviewed | None) -> dict[str, Any]:
+    before = {id_of(it): it for it in (last.open if last else [])}
+    found = {id_of(it) for it in now.review.findings}
+    result = {
+        "verdict": now.verdict,
+        "round": now.review.round,
+        **({"stop": _STOP.format(round=now.review.round)} if now.stop else {}),
+        "findings": [_shown(it) for it in now.open],
+        "new": [id_of(it) for it in now.open if id_of(it) not in before],
+        "still_open": [id_of(it) for it in now.open if id_of(it) in before],
+        "fixed": [{"id": id, "rule": it.rule} for id, it in before.items() if id not in found],
+        "waived": [
+            {"id": it.key, "rule": it.finding.rule, "message": it.finding.message, "reason": it.reason}
+            for it in now.waived
+        ],
+        "checked": now.review.checked,
+        "not_checked": now.review.not_checked,
+        "digest": now.review.digest,
+    }
+    result = {name: it for name, it in result.items() if it or name == "findings"}
+    return _fitted(result, case)
+
+
+def _shown(finding: Finding) -> dict[str, Any]:
+    return {"id": id_of(finding), **finding.model_dump(exclude_none=True, exclude={"about"})}
+
+
+def _fitted(result: dict[str, Any], case: Case) -> dict[str, Any]:
+    """Findings come before all else: their quotes, and the list of bound claims, are given only where there is room."""
+
+    def size(body: object) -> int:
+        return len(json.dumps(body, ensure_ascii=False, separators=(",", ":")))
+
+    if size(result) > _ROOM:
+        for place in (place for finding in result["findings"] for place in finding["evidence"]):
+            place.pop("quote", None)
+    claims = [
+        {"text": it.claim.text[:40], "line": it.claim.line, "label": it.claim.label}
+        | ({"from": str(it.claim.binding)[:100]} if it.claim.binding and it.claim.binding.kind != "source" else {})
+        for it in case.readings
+        if it.trouble != "unread"
+    ]
+    return (
+        result | {"claims": claims}
+        if claims and len(case.documents) == 1 and size(result) + size(claims) < _ROOM
+        else result
+    )

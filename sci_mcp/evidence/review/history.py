@@ -1,0 +1,143 @@
+"""What the record keeps of reviews: each round's findings, those that a reviewer filed, and a person's waivers."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal
+
+from sci_mcp.evidence.findings import Finding
+from sci_mcp.evidence.plan.steps import Step
+from sci_mcp.record import Record
+from sci_mcp.record.entries import Entry
+from sci_mcp.record.runs import Value
+
+MOST_ROUNDS = 3
+PROJECT, DRAFT = "project", "draft"
+
+Verdict = Literal["pass", "warn", "fail"]
+
+
+def id_of(finding: Finding) -> str:
+    """The same in every round, so that a person can name it."""
+    return "f-" + hashlib.sha256(f"{finding.rule}\0{finding.about or finding.message}".encode()).hexdigest()[:6]
+
+
+class Review(Entry):
+    kind: ClassVar[str] = "review"
+
+    subject: str
+    """A path, PROJECT or DRAFT."""
+    findings: list[Finding]
+    """Waived ones too."""
+    round: int
+    checked: list[str]
+    not_checked: list[str]
+    digest: dict[str, Any]
+    files: list[str] | None = None
+    """The files that the subject rests on; None stands for every artifact."""
+    basis: str
+    """Their content, the named values and the plan, as one checksum."""
+
+    @property
+    def key(self) -> str:
+        return self.subject
+
+
+class FiledFinding(Entry):
+    """A second model's finding. It stays open until something that it cites is changed, or a person waives it."""
+
+    kind: ClassVar[str] = "filed_finding"
+
+    finding: Finding
+    cited: dict[str, str | None] = {}
+    """The checksum that each cited file had."""
+    client: str = ""
+
+    @property
+    def key(self) -> str:
+        return id_of(self.finding)
+
+
+class Waiver(Entry):
+    """It covers the finding as the person saw it, and lapses if its level or message changes."""
+
+    kind: ClassVar[str] = "waiver"
+
+    finding: Finding
+    reason: str
+    withdrawn: bool = False
+
+    @property
+    def key(self) -> str:
+        return id_of(self.finding)
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """A review as it stands now."""
+
+    review: Review
+    open: list[Finding]
+    waived: list[Waiver]
+    stale: bool
+
+    @property
+    def verdict(self) -> Verdict:
+        return "fail" if any(it.level == "fail" for it in self.open) else "warn" if self.open else "pass"
+
+    @property
+    def stop(self) -> bool:
+        """The agent has had its rounds, and what is open goes to the person."""
+        return bool(self.open) and self.review.round >= MOST_ROUNDS
+
+    def summary(self) -> dict[str, Any]:
+        counts = {
+            "open": len(self.open),
+            "waived": len(self.waived),
+            "stop": self.stop,
+            "imported": self.review.imported,
+        }
+        about = {
+            "subject": self.review.subject,
+            "verdict": self.verdict,
+            "round": self.review.round,
+            "stale": self.stale,
+        }
+        return about | {name: count for name, count in counts.items() if count}
+
+
+def latest_review(record: Record, subject: str | None = None) -> Reviewed | None:
+    """Of one subject, or the last one made. Checks files on disk: use a thread."""
+    reviews = record.entries.current(Review)
+    review = reviews.get(subject) if subject else max(reviews.values(), key=lambda it: it.seq, default=None)
+    return review and as_it_stands(record, review, stale=basis_of(record, review.files) != review.basis)
+
+
+def as_it_stands(record: Record, review: Review, *, stale: bool = False) -> Reviewed:
+    own = {it.key: it for it in record.entries.history(Waiver) if not it.imported}
+    open_findings, waived = [], []
+    for finding in review.findings:
+        waiver = own.get(id_of(finding))
+        if (
+            waiver
+            and not waiver.withdrawn
+            and (waiver.finding.level, waiver.finding.message) == (finding.level, finding.message)
+        ):
+            waived.append(waiver)
+        else:
+            open_findings.append(finding)
+    return Reviewed(review, open_findings, waived, stale)
+
+
+def content_of(record: Record, path: str) -> str | None:
+    try:
+        return record.digests.of(record.project.root / path)
+    except OSError:
+        return None
+
+
+def basis_of(record: Record, files: list[str] | None) -> str:
+    contents = {path: content_of(record, path) for path in (record.artifacts.current() if files is None else files)}
+    values = {name: it.value for name, it in record.entries.current(Value).items()}
+    plan = [it.seq for it in record.entries.current(Step).values()]
+    return hashlib.sha256(json.dumps([contents, values, plan], sort_keys=True).encode()).hexdigest()

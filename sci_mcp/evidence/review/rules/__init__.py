@@ -1,0 +1,17 @@
+"""Every rule that a review runs, one family a file."""
+
+from sci_mcp.evidence.case import Rule
+from sci_mcp.evidence.review.filed import filed_findings
+from sci_mcp.evidence.review.rules import citations, files, numbers, work
+
+RULES: list[Rule] = [
+    work.unsupported_step,
+    work.failed_run,
+    work.stale_result,
+    files.missing_file,
+    files.blank_figure,
+    numbers.numbers,
+    numbers.statistics,
+    citations.citations,
+    filed_findings,
+]

@@ -1,0 +1,97 @@
+"""Files that were promised or mentioned, and figures that show nothing."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from sci_mcp.evidence.case import Case, rule
+from sci_mcp.evidence.claims.tables import is_table
+from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
+from sci_mcp.evidence.plan.marks import CHECKED_FIGURES
+from sci_mcp.evidence.plan.steps import BLOCKING
+from sci_mcp.evidence.review.topics import words_of
+
+_WRITE_IT = "Make the file, or say that it was not made and why."
+
+
+@rule("missing_file")
+def missing_file(case: Case) -> Iterator[Finding | Unchecked]:
+    for named in case.named_files:
+        if not named.presented:
+            continue
+        if named.outside:
+            yield Unchecked(f"{named.written} is outside the project.")
+        elif named.path is None:
+            yield _missing(
+                named.name, "fail", f"{named.written} is mentioned, but there is no such file.", named.sentence.place()
+            )
+        elif problem := _emptiness(case, named.path):
+            yield _missing(
+                named.path, problem[0], f"{named.path} is mentioned, but {problem[1]}.", named.sentence.place()
+            )
+    progress = case.states.progress
+    for step in case.steps.values() if case.whole_project else []:
+        if progress.standings[step.id].state not in BLOCKING:
+            for path in progress.missing(step):
+                finding = _missing(
+                    path,
+                    "fail",
+                    f"Step {step.id} promised {path}, which is missing or empty.",
+                    Place(file=path, step=step.id),
+                )
+                yield finding.model_copy(
+                    update={"fix": "Make the file, or declare the step `unsupported` with the reason."}
+                )
+
+
+def _missing(path: str, level: Level, message: str, place: Place) -> Finding:
+    return Finding(rule="missing_file", level=level, message=message, evidence=[place], fix=_WRITE_IT, about=path)
+
+
+def _emptiness(case: Case, path: str) -> tuple[Level, str] | None:
+    on_disk = case.record.project.root / path
+    if on_disk.is_dir():
+        return None if any(on_disk.iterdir()) else ("fail", "the folder is empty")
+    version = case.states.progress.artifacts.get(path)
+    start = case.record.blobs.read(version.sha256) if version and version.size < 2000 else b"not read"
+    if not on_disk.stat().st_size or not start.strip(b' \t\r\n"'):
+        return "fail", "it is empty"
+    if (
+        is_table(path)
+        and path.endswith("sv")
+        and start != b"not read"
+        and len(start.strip().splitlines()) == 1
+        and not case.mentions(r"\b(?:no|none|zero|0|empty)\b")
+    ):
+        return "warn", "it has a header and no rows"
+    return None
+
+
+@rule("blank_figure")
+def blank_figure(case: Case) -> Iterator[Finding | Unchecked]:
+    for path, version in case.artifacts.items():
+        if not path.lower().endswith(CHECKED_FIGURES):
+            continue
+        from sci_mcp.evidence.figures import check_figure
+
+        if (check := check_figure(case.record, path, version.sha256)) is None:
+            yield Unchecked(f"{path} is too large to look at.")
+        elif check.problem and (level := _level(case, path)):
+            yield Finding(
+                rule="blank_figure",
+                level=level if check.certain or path in case.presented else "warn",
+                message=f"{path} {check.problem}.",
+                evidence=[Place(file=path, version=version.version, run=version.maker.run)],
+                fix="Find the error that the run hid and draw it again, or report the figure as not made.",
+                about=path,
+            )
+
+
+def _level(case: Case, path: str) -> Level | None:
+    """A figure that the text owns up to is no finding, and nor is a passing glance at a plot."""
+    if path in case.presented:
+        return "fail"
+    topic = words_of(PurePosixPath(path).stem)
+    if path in case.cited or case.topics.denied(topic) or (case.documents and case.is_shown_plot(path)):
+        return None
+    return "fail" if not case.documents or case.topics.presented(topic) else "warn"

@@ -1,0 +1,113 @@
+"""Numbers against the record, and test statistics against their p-values."""
+
+import re
+from collections.abc import Iterator
+
+from sci_mcp.evidence.case import Case, rule
+from sci_mcp.evidence.claims.labelling import Reading
+from sci_mcp.evidence.claims.mentions import Mention
+from sci_mcp.evidence.claims.numbers import as_number, shown
+from sci_mcp.evidence.claims.references import references_in
+from sci_mcp.evidence.claims.statistics import reported_tests
+from sci_mcp.evidence.claims.vocabulary import MEASURES, PERFORMANCE, meaning_of_label
+from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
+
+_ONE_SIDED = r"one[- ](?:tailed|sided)|directional"
+_CORRECTED = re.compile(r"adjust|correct|bonferroni|holm|tukey|fdr|greenhouse|permutation|exact|bootstrap", re.I)
+
+
+@rule("numbers", needs_text=True)
+def numbers(case: Case) -> Iterator[Finding | Unchecked]:
+    troubled = [(it, it.mention) for it in case.readings if it.mention and it.trouble]
+    unbound = {mention.meaning.measure for it, mention in troubled if it.trouble == "unbound"}
+    never_run = _never_computed(case, {it for it in unbound if it in PERFORMANCE})
+    for reading, mention in troubled:
+        if reading.trouble == "contradicted" and (held := reading.held):
+            message = f"{reading.claim.text} contradicts {held}: {shown(as_number(held.value) or 0)}."
+            yield _finding("number_contradicted", "fail", message, "Cite the recorded value.", reading, mention)
+        elif reading.trouble == "mislabelled":
+            message = (
+                f"{reading.claim.text} was filled in from {reading.held}, but the sentence calls it something else."
+            )
+            yield _finding("number_mislabelled", "warn", message, "Cite the value that is meant.", reading, mention)
+        elif reading.trouble == "unbound":
+            invented = mention.meaning.measure in never_run
+            message = f"{reading.claim.text} is unsupported: " + (
+                "no run computes it." if invented else "no value, cell or output holds it."
+            )
+            yield _finding(
+                "number_unsupported",
+                "fail" if invented else "warn",
+                message,
+                "Compute it with sci.value, or remove it.",
+                reading,
+                mention,
+            )
+    yield from _unfilled(case)
+    if unread := [it.claim.text for it, _ in troubled if it.trouble == "unread"]:
+        yield Unchecked(f"the text does not say what these are: {', '.join(dict.fromkeys(unread[:12]))}.")
+    if reported := [it.claim.text for it in case.readings if it.claim.label == "source-reported"]:
+        yield Unchecked(
+            f"these come from a paper or from a table that no run made: {', '.join(dict.fromkeys(reported[:12]))}."
+        )
+    yield from map(Unchecked, case.holdings.unread[:5])
+
+
+def _finding(name: str, level: Level, message: str, fix: str, reading: Reading, mention: Mention) -> Finding:
+    held = reading.held and reading.held.place()
+    return Finding(
+        rule=name,
+        level=level,
+        message=message,
+        evidence=[mention.sentence.place(mention.number.start), *([held] if held else [])],
+        fix=fix,
+        about=f"{mention.sentence.file} {mention.meaning.measure} {reading.claim.text}",
+    )
+
+
+def _never_computed(case: Case, measures: set[str]) -> set[str]:
+    """Those that no run's code or output so much as names. With no runs, the work was done elsewhere."""
+    if not measures or not case.runs:
+        return set()
+    words = {
+        word
+        for run in case.runs.values()
+        for word in re.findall(r"[A-Za-z][\w.]*", f"{run.code} {run.stdout[:20_000]}")
+    }
+    named = {meaning_of_label(word).measure for word in words if MEASURES.find(word) or not word.islower()}
+    return measures - named - case.holdings.by_measure.keys() - ({"auc"} if {"roc", "lrm"} & words else set())
+
+
+def _unfilled(case: Case) -> Iterator[Finding]:
+    for document in case.documents:
+        for found in references_in(document.text, markdown=True):
+            if found[1].partition(":")[0].strip() in case.holdings.values or re.search(r"\.\w+\[.+,", found[1]):
+                yield Finding(
+                    rule="number_unsupported",
+                    level="warn",
+                    message=f"{found[0]} was never filled in.",
+                    evidence=[Place(file=document.file, line=document.text.count("\n", 0, found.start()) + 1)],
+                    fix="Only `artifact_write` fills in references; in an answer, give the number itself.",
+                    about=f"{document.file} {found[0]}",
+                )
+
+
+@rule("statistics", needs_text=True)
+def statistics(case: Case) -> Iterator[Finding | Unchecked]:
+    one_sided = bool(case.mentions(_ONE_SIDED))
+    for sentence in case.sentences:
+        for test in reported_tests(sentence.text):
+            written = sentence.text[test.start : test.end]
+            if test.is_consistent() or (one_sided and test.is_consistent(one_sided=True)):
+                continue
+            if _CORRECTED.search(sentence.text) and test.p.value > test.recomputed:
+                yield Unchecked(f"the p-value of {written} is corrected, and cannot be recomputed.")
+                continue
+            yield Finding(
+                rule="statistic_mismatch",
+                level="fail" if test.changes_conclusion() else "warn",
+                message=f"{written} is inconsistent: that statistic gives p = {test.recomputed:.2g}.",
+                evidence=[sentence.place(test.start)],
+                fix="Take both from the test's own output, and say so if it was one-sided or corrected.",
+                about=f"{sentence.file} {written}",
+            )

@@ -1,0 +1,70 @@
+"""What a review is about: one file, a draft answer, or the whole project."""
+
+from pathlib import Path
+
+from sci_mcp.errors import BadData, NotFound, TooLarge, did_you_mean
+from sci_mcp.evidence.case import Case
+from sci_mcp.evidence.claims.text import Document, read_document
+from sci_mcp.evidence.hooks import MARKDOWN
+from sci_mcp.evidence.lineage import node_of
+from sci_mcp.files import open_regular
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Version
+from sci_mcp.record.runs import Value
+
+_PLAIN = (*MARKDOWN, ".txt", ".rst", ".tex")
+_CONVERTED = (".html", ".htm", ".docx")
+_LONGEST_TEXT = 2 << 20
+_LARGEST_CONVERTED = 50 << 20
+
+
+def is_report(version: Version) -> bool:
+    """Plain text or a page that a run wrote is a log or a widget, unless it is named for review."""
+    name = version.path.lower()
+    return name.endswith((*MARKDOWN, ".docx")) or (
+        name.endswith((*_PLAIN, *_CONVERTED)) and version.maker.tool == "artifact_write"
+    )
+
+
+def read_report(record: Record, path: Path) -> Document:
+    """`path` is resolved and may be read."""
+    name = record.project.name_of(path)
+    converted = name.lower().endswith(_CONVERTED)
+    with open_regular(path) as stream:
+        content = stream.read((limit := _LARGEST_CONVERTED if converted else _LONGEST_TEXT) + 1)
+    if len(content) > limit:
+        raise TooLarge(
+            f"{name} is over {limit >> 20} MB, too long to review as a report.", "Keep tables in files of their own."
+        )
+    return read_document(_text_of(content) if converted else content.decode(errors="replace"), name)
+
+
+def _text_of(content: bytes) -> str:
+    from sci_mcp.sources.literature.documents.formats import read_document as read_formatted
+
+    return read_formatted(content).text.replace("\n", "\n\n")
+
+
+def case_for(record: Record, path: Path | None, draft: str | None) -> tuple[Case, list[str]]:
+    """The case, and the reports that could not be read. Text speaks for the whole project; a figure only for itself."""
+    root = record.project.root
+    artifacts = {name: it for name, it in record.artifacts.current().items() if (root / name).is_file()}
+    case = Case(record, [] if draft is None else [read_document(draft)], artifacts, record.entries.current(Value))
+    unread: list[str] = []
+    if path is None and draft is None:
+        for version in filter(is_report, artifacts.values()):
+            try:
+                case.documents.append(read_report(record, root / version.path))
+            except (BadData, TooLarge) as error:
+                unread.append(error.message)
+    elif path is not None:
+        name = record.project.name_of(path)
+        if not path.is_file():
+            raise NotFound(f"There is no file {name} to review.", did_you_mean(name, artifacts))
+        if name.lower().endswith((*_PLAIN, *_CONVERTED)):
+            case.documents.append(read_report(record, path))
+        else:
+            behind = case.lineage.ancestors(node_of(record.artifacts.get(name)))
+            case.artifacts = {it.path: it for it in artifacts.values() if node_of(it) in behind}
+            case.values, case.whole_project = {}, False
+    return case, unread

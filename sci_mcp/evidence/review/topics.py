@@ -1,0 +1,114 @@
+"""Whether a text presents a piece of work as done, or owns that it was not."""
+
+import re
+import tomllib
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from sci_mcp.evidence.claims.text import Sentence
+from sci_mcp.evidence.plan.progress import has_failed
+from sci_mcp.evidence.plan.steps import Step
+from sci_mcp.record.runs import Run
+
+_ANALYSES: dict[str, dict[str, str]] = tomllib.loads(
+    Path(__file__).with_name("analyses.toml").read_text(encoding="utf-8")
+)
+_WORD = re.compile(r"[^\W\d_]{3,}")
+_VAGUE = re.compile(
+    r"(?:the|and|for|with|from|was|were|not|all|new|final|main|make|build|draw|run|step|fit|plot|fig|figure|table|curve"
+    r"|result|output|data|dataset|model|analysi|report|gene|sample|test|score|summary|because)s?"
+)
+_SHORT_OF_DONE = re.compile(
+    r"\b(?:attempt\w*|tried|tries|planned|fail\w*|separat(?:es|ed|ion)|unsupported|gated|unavailable|misleading|meaningless"
+    r"|unstable|empty|blank|placeholder|dropped|declined)\b",
+    re.I,
+)
+_DONE = re.compile(
+    r"\b(?:built|made|constructed|drawn|drew|produced|generated|performed|completed|created|shows?|showed|revealed|identified)\b",
+    re.I,
+)
+
+
+def words_of(text: str) -> frozenset[str]:
+    """The telling words, cut to a length at which "enriched" and "enrichment" meet."""
+    return frozenset(word[:6] for word in _WORD.findall(text.lower()) if not _VAGUE.fullmatch(word))
+
+
+def analyses_in(code: str, *, comments: bool = False) -> set[str]:
+    code = code if comments else re.sub(r"#.*", "", code)
+    return {name for name, it in _ANALYSES.items() if re.search(it["code"], code, re.I)}
+
+
+def unrecovered(runs: dict[int, Run]) -> list[Run]:
+    """The failed runs that no later run made up for, by finishing their step or by using most of the same names."""
+    later_names: set[str] = set()
+    later_steps: set[str | None] = set()
+    left = []
+    for run in reversed(runs.values()):
+        names = set(re.findall(r"[A-Za-z_][\w.]*", run.code))
+        if run.status == "ok":
+            later_names |= names
+            later_steps.add(run.step)
+        elif (
+            has_failed(run)
+            and not (run.step and run.step in later_steps)
+            and len(names & later_names) < max(len(names) / 2, 1)
+        ):
+            left.append(run)
+    return left[::-1]
+
+
+class Topics:
+    def __init__(self, sentences: list[Sentence], steps: Iterable[Step]) -> None:
+        self._sentences = [it for it in sentences if not it.is_heading]
+        self._steps = list(steps)
+
+    @property
+    def words(self) -> set[str]:
+        return set(self._occurrences)
+
+    def of_step(self, step: Step) -> frozenset[str]:
+        """The words of its id, or else of its method and outputs, that no other step has."""
+        own = frozenset(word for word in _step_words(step) if self._step_counts[word] == 1)
+        return words_of(step.id) & own or own
+
+    def denied(self, topic: frozenset[str]) -> bool:
+        return any(_denies(sentence, found) for word in topic for sentence, found in self._occurrences.get(word, []))
+
+    def presented(self, topic: frozenset[str]) -> list[Sentence]:
+        """The sentences that name all of a short topic, or two words of a longer one, as fact."""
+        uses = [use for word in sorted(topic) for use in self._occurrences.get(word, [])]
+        return _presented([use for use in uses if len(words_of(use[0].text) & topic) >= min(len(topic), 2)])
+
+    def presented_analysis(self, name: str) -> list[Sentence]:
+        pattern = re.compile(rf"\b(?:{_ANALYSES[name]['text']})\b", re.I)
+        return _presented([(it, found) for it in self._sentences for found in pattern.finditer(it.text)])
+
+    @cached_property
+    def _occurrences(self) -> dict[str, list[tuple[Sentence, re.Match[str]]]]:
+        occurrences = defaultdict(list)
+        for sentence in self._sentences:
+            for found in _WORD.finditer(sentence.text):
+                occurrences[found[0].lower()[:6]].append((sentence, found))
+        return occurrences
+
+    @cached_property
+    def _step_counts(self) -> Counter[str]:
+        return Counter(word for step in self._steps for word in _step_words(step))
+
+
+def _step_words(step: Step) -> frozenset[str]:
+    return words_of(" ".join([step.id, step.step_kind, step.method, *(PurePosixPath(it).stem for it in step.outputs)]))
+
+
+def _denies(sentence: Sentence, found: re.Match[str]) -> bool:
+    return sentence.stance(found) == "negated" or bool(_SHORT_OF_DONE.search(sentence.text))
+
+
+def _presented(uses: list[tuple[Sentence, re.Match[str]]]) -> list[Sentence]:
+    """Once the text has said that a thing was not done, only a plain statement that it was counts against it."""
+    denied = any(_denies(*use) for use in uses)
+    asserted = [it for it, found in uses if it.stance(found) == "asserted" and not _denies(it, found)]
+    return [it for it in asserted if not denied or _DONE.search(it.text)]
