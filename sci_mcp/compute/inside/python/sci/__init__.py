@@ -1,0 +1,53 @@
+"""The workbench, as run code sees it: `load` a dataset, `call` a tool, record a `value`.
+
+This package runs inside the sandbox, perhaps in the user's own interpreter (Python 3.9 or later). It imports nothing
+of the server's.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ._datasets import Dataset, load
+from ._server import SciError, ask, plain, report
+
+__all__ = ["Dataset", "SciError", "call", "load", "value"]
+
+_VALUE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,99}")
+_MOST_ITEMS = 1000
+
+
+def call(tool: str, arguments: Mapping[str, Any] | None = None, /, **named: Any) -> Any:
+    """Use one of the server's tools, under the same policy as the agent. A failure raises `SciError`."""
+    return ask("call", tool=tool, arguments=plain({**(arguments or {}), **named}))
+
+
+def value(name: str, x: Any) -> Any:
+    """Record a number, a text, or a short list or mapping of them, for a report to cite as `{{name}}`."""
+    if not isinstance(name, str) or not _VALUE_NAME.fullmatch(name):
+        raise ValueError(f"{name!r} cannot name a value: start with a letter, then use letters, digits, _ . and -")
+    recorded = plain(x)
+    if _count(recorded) > _MOST_ITEMS:
+        raise ValueError(f"A value holds at most {_MOST_ITEMS} items. Write a table to a file and cite its cells.")
+    report("value", name=name, value=_without_infinities(recorded))
+    return x
+
+
+def _count(x: Any) -> int:
+    if isinstance(x, dict):
+        x = list(x.values())
+    return sum(map(_count, x)) if isinstance(x, list) else 1
+
+
+def _without_infinities(x: Any) -> Any:
+    """JSON has no word for them, so both languages record them as text."""
+    if isinstance(x, dict):
+        return {key: _without_infinities(item) for key, item in x.items()}
+    if isinstance(x, list):
+        return [_without_infinities(item) for item in x]
+    if isinstance(x, float) and math.isinf(x):
+        return "Inf" if x > 0 else "-Inf"
+    return x

@@ -1,0 +1,8 @@
+"""Starts the Python kernel: `python start.py CONNECTION_FILE EVENTS PROBES REPORT_OPENS`."""
+
+import importlib
+import sys
+
+if __name__ == "__main__":
+    connection_file, events, probes, report_opens = sys.argv[1:]
+    importlib.import_module("sci._kernel").main(connection_file, events, probes, report_opens == "yes")
