@@ -9,23 +9,21 @@ state <- new.env()
 run_code <- function(code, run) {
   state$file <- sprintf("<run %d>", run)
   options(sci.line = NULL)
-  stopped <- function(message) report("error", message = message, line = getOption("sci.line"))
+  stopped <- function(message) report("error", text = message, line = getOption("sci.line"))
   ok <- FALSE
   tryCatch(
     {
       if (!is.null(link$probes)) link$probes$before(code, run)
-      ok <- withRestarts(evaluate_all(code), end_run = function(ok = FALSE) ok)
+      ok <- allowInterrupts(withRestarts(evaluate_all(code), end_run = function(ok = FALSE) ok))
     },
     interrupt = function(condition) stopped("Interrupted"),
     error = function(condition) stopped(conditionMessage(condition))  # a stack overflow leaves no room for handlers
   )
-  suspendInterrupts({
-    while (sink.number() > 0L) sink()
-    report_plots()
-    if (!is.null(link$probes)) report_text("probes", link$probes$after(ok))
-    report_packages()
-    flush(stdout())
-  })
+  tryCatch(report_plots(), error = function(condition) report_text("warning", conditionMessage(condition)))
+  if (!is.null(link$probes)) report_text("probes", link$probes$after(ok))
+  report_packages()
+  if (sink.number() > 0L) report_text("warning", "Output still goes to a file, until sink() is called.")
+  flush(stdout())
 }
 
 evaluate_all <- function(code) {
@@ -44,7 +42,6 @@ evaluate_all <- function(code) {
       if (getOption("warn") >= 0L) report_text("warning", describe(condition), current_line())
       tryInvokeRestart("muffleWarning")
     },
-    packageStartupMessage = function(condition) tryInvokeRestart("muffleMessage"),
     message = function(condition) {
       report_text("message", sub("\n$", "", conditionMessage(condition)))
       tryInvokeRestart("muffleMessage")
@@ -102,13 +99,13 @@ report_error <- function(condition, calls) {
   steps <- vapply(calls[-seq_len(state$depth)], one_line, "")
   steps <- steps[!grepl("^(withVisible\\(eval\\(\\.e|eval\\(\\.expression|\\.handleSimpleError|h\\(|\\(function \\(cond)", steps)]
   if (length(steps) > MOST_FRAMES) steps <- c(utils::head(steps, MOST_FRAMES - 3L), utils::tail(steps, 3L))
-  report("error", message = describe(condition), line = current_line(calls), traceback = paste(steps, collapse = "\n"))
+  report("error", text = describe(condition), line = current_line(calls), traceback = paste(steps, collapse = "\n"))
 }
 
 report_syntax_error <- function(condition) {
   said <- conditionMessage(condition)
   line <- regmatches(said, regexec("<run [0-9]+>:([0-9]+):", said))[[1L]][2L]
-  report("error", message = paste("Syntax error:", sub("^<run [0-9]+>:[0-9]+:[0-9]+: ", "", said)), line = as.integer(line))
+  report("error", text = paste("Syntax error:", sub("^<run [0-9]+>:[0-9]+:[0-9]+: ", "", said)), line = as.integer(line))
   invokeRestart("end_run")
 }
 
@@ -128,7 +125,7 @@ report_plots <- function() {
     for (device in intersect(own, grDevices::dev.list())) grDevices::dev.off(device)
     state$devices_opened <- NULL
     for (page in list.files(link$plots, full.names = TRUE)) {
-      report("plot", image = jsonlite::base64_enc(readBin(page, "raw", file.size(page))))
+      report("plot", text = jsonlite::base64_enc(readBin(page, "raw", file.size(page))))
       unlink(page)
     }
   }
@@ -145,5 +142,5 @@ report_packages <- function() {
   used <- setdiff(used, c("base", "compiler", "datasets", "graphics", "grDevices", "grid", "methods", "parallel",
                           "splines", "stats", "stats4", "tcltk", "tools", "utils"))
   versions <- lapply(stats::setNames(nm = intersect(used, loaded)), function(name) unname(getNamespaceVersion(name)))
-  report("environment", version = as.character(getRversion()), platform = R.version$platform, packages = versions)
+  report("environment", facts = list(version = as.character(getRversion()), platform = R.version$platform, packages = versions))
 }

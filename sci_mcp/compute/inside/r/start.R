@@ -36,8 +36,10 @@ local(envir = new.env(parent = baseenv()), {
         kernel$wire_to_msg(parts)$content$value
       })
     }
-    tryCatch(run_code(request$content$code, request$metadata$run), interrupt = function(condition) NULL)
-    kernel$send_response("execute_reply", request, "shell", list(status = "ok", execution_count = 0L))
+    suspendInterrupts({  # but for the code itself: a late interrupt must not cost the reply
+      run_code(request$content$code, request$metadata$run)
+      kernel$send_response("execute_reply", request, "shell", list(status = "ok", execution_count = 0L))
+    })
   }
   assign("execute", execute, envir = kernel$executor)
 
@@ -54,7 +56,7 @@ local(envir = new.env(parent = baseenv()), {
     pager = function(files, ...) for (path in files) writeLines(gsub("_\b", "", readLines(path), fixed = TRUE)),
     jupyter.base_display_func = function(data, ...) {
       if (is.null(data[["image/png"]])) writeLines(as.character(data[["text/plain"]]))
-      else report("plot", image = if (is.raw(data[["image/png"]])) jsonlite::base64_enc(data[["image/png"]]) else data[["image/png"]])
+      else report("plot", text = if (is.raw(data[["image/png"]])) jsonlite::base64_enc(data[["image/png"]]) else data[["image/png"]])
     }
   )
   if (capabilities("cairo") && Sys.info()[["sysname"]] != "Darwin") options(bitmapType = "cairo")
@@ -66,7 +68,7 @@ local(envir = new.env(parent = baseenv()), {
     opened <- function(path, mode) {
       if (is.character(path) && length(path) == 1L && !grepl("^[wa]", mode) && utils::file_test("-f", path) &&
             !any(startsWith(path, c(R.home(), .libPaths(), arguments$events)))) {
-        report("opened", path = normalizePath(path))
+        report("opened", text = normalizePath(path))
       }
     }
     for (opener in c("file", "gzfile", "bzfile", "xzfile")) {

@@ -38,7 +38,7 @@ _MOST_FRAMES = 8
 def _show_image(data: dict[str, Any]) -> bool:
     image = data.get("image/png") or data.get("image/jpeg")
     if image:
-        report("plot", image=image if isinstance(image, str) else base64.b64encode(image).decode())
+        report("plot", text=image if isinstance(image, str) else base64.b64encode(image).decode())
     return bool(image)
 
 
@@ -105,7 +105,7 @@ def _report_error(error: BaseException | None) -> None:
     steps = [f"{_place(it.filename)} line {it.lineno} in {it.name}: {it.line}" for it in frames]
     if cause := error.__cause__:
         steps.append(f"caused by {type(cause).__name__}: {cause}")
-    report("error", message=message, line=lines[-1] if lines else None, traceback="\n".join(steps))
+    report("error", text=message, line=lines[-1] if lines else None, traceback="\n".join(steps))
 
 
 def _place(filename: str) -> str:
@@ -121,7 +121,7 @@ def _report_open(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and not arguments[2] & _WRITING:
         path = os.path.abspath(arguments[0])  # noqa: PTH100
         if isinstance(path, str) and not path.startswith((sys.prefix, sys.base_prefix)):
-            report("opened", path=path)
+            report("opened", text=path)
 
 
 _WRITING = os.O_WRONLY | os.O_TRUNC
@@ -162,7 +162,7 @@ class _Kernel(IPythonKernel):
         if probes:
             report("probes", text=probes.after(ok))
         if packages := self._packages.if_changed():
-            report("environment", **packages)
+            report("environment", facts=packages)
         for stream in (sys.__stdout__, sys.__stderr__):
             if stream and not stream.closed:
                 stream.flush()

@@ -1,0 +1,189 @@
+"""One Jupyter kernel in the sandbox. It knows nothing of calls or the record, so jobs and replay use it too."""
+
+import json
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future, wait
+from pathlib import Path
+from typing import Any
+
+from sci_mcp.compute import probes
+from sci_mcp.compute.channels import Channels, Message
+from sci_mcp.compute.interpreters import Interpreter
+from sci_mcp.compute.transcript import Stop, Transcript
+from sci_mcp.errors import SciError, Unavailable
+from sci_mcp.policy import Policy
+from sci_mcp.project import Project
+from sci_mcp.sandbox import Confinement, choose_backend, confine
+
+Answerer = Callable[[str], Future[dict[str, Any]]]
+"""Takes the JSON of a `sci.call`, and promises `{"failed": …, "body": …}`."""
+
+_INSIDE = Path(__file__).resolve().with_name("inside")
+_START_SECONDS = 120
+_GRACE_SECONDS = 5
+_TICK = 0.05
+_SOCKET_PATH_BYTES = 100
+
+
+class Kernel:
+    """Everything here blocks. Use it from one thread at a time; only `process` may be used from any."""
+
+    def __init__(
+        self,
+        project: Project,
+        policy: Policy,
+        interpreter: Interpreter,
+        *,
+        hidden: Iterable[Path] = (),
+        environment: Mapping[str, str] | None = None,
+        proxy: Path | None = None,
+        report_opens: bool = False,
+    ) -> None:
+        """report_opens: have the kernel say which files it reads, for an observer that cannot see it."""
+        backend = choose_backend(policy)
+        self.interpreter = interpreter
+        self.life = secrets.token_hex(8)
+        self._project, self._proxy = project, proxy
+        self._environment = {**interpreter.environment, "SCI_MCP_DATA": str(project.data), **(environment or {})}
+        self._private = _private_folder()
+        self._channels = Channels(self._private / "ipc")
+        try:
+            interpreter.library.mkdir(parents=True, exist_ok=True)
+            self.process = backend.start(
+                self._confinement(policy, hidden),
+                self._command(report_opens),
+                stdout=self._channels.stdout,
+                stderr=self._channels.stderr,
+            )
+        except BaseException:
+            self._clear_away()
+            raise
+        self._policy = policy
+        try:
+            self._await_start()
+        except BaseException:
+            self.close()
+            raise
+
+    def _confinement(self, policy: Policy, hidden: Iterable[Path]) -> Confinement:
+        return confine(
+            self._project,
+            policy,
+            self._private,
+            read=[*self.interpreter.paths, self.interpreter.library, _INSIDE],
+            write=[self._channels.events.parent],
+            hidden=hidden,
+            environment=self._environment,
+            proxy=self._proxy,
+        )
+
+    def _command(self, report_opens: bool) -> list[str]:
+        probe_file = self._channels.events.with_name("probes")
+        probe_file.write_text(probes.source(self.interpreter.language), encoding="utf-8")
+        given = [self._channels.connection_file, self._channels.events, probe_file, "yes" if report_opens else "no"]
+        if self.interpreter.language == "python":
+            start: list[str | Path] = ["-s", "-B", "-Xfrozen_modules=off", _INSIDE / "python" / "start.py"]
+        else:
+            options = ["--no-echo", "--no-save", "--no-restore", "--no-init-file"]
+            start = [*options, "-e", "source(file.path(commandArgs(TRUE)[1],'start.R'))", "--args", _INSIDE / "r"]
+        return [str(word) for word in (self.interpreter.executable, *start, *given)]
+
+    def _await_start(self) -> None:
+        said, deadline, asked = Transcript(1 << 16), time.monotonic() + _START_SECONDS, False
+        while self._channels.receive(0.01, said) is None:
+            if not asked and (asked := self._channels.connect()):
+                self._channels.send("shell", "kernel_info_request", {})
+            if (ending := self.process.poll()) or time.monotonic() > deadline:
+                self._channels.receive(0, said)
+                last_words = said.stderr.decode(errors="replace").strip()[-1500:] or "it did not answer"
+                raise (ending and ending.refusal(self._policy.limits)) or Unavailable(
+                    f"The {self.interpreter.title} kernel did not start: {last_words}",
+                    "`sci-mcp doctor` shows what works, and the fix for what does not.",
+                )
+
+    def adopt(self, policy: Policy, hidden: Iterable[Path]) -> str | None:
+        """Bring the kernel under a policy, or say why it may run no more code."""
+        if policy is not self._policy and choose_backend(policy).name != self.process.backend.name:
+            return "the policy asks for another sandbox"
+        if reason := self.process.adopt(self._confinement(policy, hidden)):
+            return reason
+        self._policy = policy
+        return None
+
+    def execute(
+        self,
+        code: str,
+        *,
+        run: int,
+        seconds: float,
+        answer: Answerer | None = None,
+        cancelled: Callable[[Transcript], bool] = lambda _: False,
+    ) -> Transcript:
+        """Run code to its end. `cancelled` is asked many times a second, and shown the transcript so far.
+
+        A run that is cancelled, or passes its time or `limits.output_mb`, is interrupted, and killed if that fails.
+        """
+        transcript, began = Transcript(self._policy.limits.output_mb << 20), time.monotonic()
+        content = {"code": code, "silent": False, "allow_stdin": True, "stop_on_error": False}
+        request = self._channels.send("shell", "execute_request", content, metadata={"run": run})
+        stopped_at = interrupted_at = 0.0
+
+        def reason_to_stop() -> Stop | None:
+            if transcript.room < 0:
+                return "output"
+            return "cancelled" if cancelled(transcript) else "timeout" if time.monotonic() - began > seconds else None
+
+        while transcript.ending is None:
+            if message := self._channels.receive(_TICK, transcript):
+                if message["msg_type"] == "input_request":
+                    self._answer(message, answer, lambda: bool(transcript.stopped or reason_to_stop()))
+                elif message["parent_header"].get("msg_id") == request:
+                    transcript.stopped = transcript.stopped or ("output" if transcript.room < 0 else None)
+                    break
+            now = time.monotonic()
+            if not transcript.stopped and (reason := reason_to_stop()):
+                transcript.stopped, stopped_at = reason, now
+            if transcript.stopped and now - interrupted_at > 1:
+                self.process.interrupt()
+                interrupted_at = now
+            ignored = transcript.stopped and now - stopped_at > _GRACE_SECONDS
+            transcript.ending = self.process.kill() if ignored else self.process.poll()
+        else:
+            self._channels.receive(0, transcript)
+        transcript.seconds = time.monotonic() - began
+        return transcript
+
+    def _answer(self, question: Message, answer: Answerer | None, must_stop: Callable[[], bool]) -> None:
+        reply = _refusal(Unavailable("sci.call is not available in a background job.", "Look things up beforehand."))
+        if answer:
+            promised = answer(str(question["content"].get("prompt")))
+            while not wait([promised], _TICK).done:
+                if (must_stop() or self.process.poll()) and promised.cancel():
+                    self.process.interrupt()
+                    break
+            stopped = _refusal(Unavailable("The run was stopped during this call."))
+            reply = stopped if promised.cancelled() else promised.result()
+        self._channels.send("stdin", "input_reply", {"value": json.dumps(reply)}, parent=question)
+
+    def close(self) -> None:
+        self.process.kill()
+        self._clear_away()
+
+    def _clear_away(self) -> None:
+        self._channels.close()
+        shutil.rmtree(self._private, ignore_errors=True)
+
+
+def _refusal(error: SciError) -> dict[str, Any]:
+    return {"failed": True, "body": error.as_json()}
+
+
+def _private_folder() -> Path:
+    """In the usual place for temporary files, unless that would make a socket's path too long."""
+    usual = Path(tempfile.gettempdir()).resolve()
+    fits = len(bytes(usual / "sci-mcp-12345678/ipc/k-1")) <= _SOCKET_PATH_BYTES
+    return Path(tempfile.mkdtemp(prefix="sci-mcp-", dir=usual if fits else "/tmp")).resolve()

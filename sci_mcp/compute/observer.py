@@ -1,0 +1,225 @@
+"""Observes, from outside the sandbox, which files a run reads and writes.
+
+With inotify a run costs the same in any size of project: folders are walked once, and only events are handled after
+that. Without it (macOS, or the user's watches are used up) the results folder is compared before and after each run,
+which finds every write; reads are then partly a guess, and are reported as such.
+"""
+
+import logging
+import os
+import select
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from sci_mcp import files
+from sci_mcp.compute import inotify
+from sci_mcp.compute.activity import Activity, Seen
+from sci_mcp.policy import Policy
+from sci_mcp.project import Project
+
+logger = logging.getLogger(__name__)
+
+_MOST_WATCHES = 50_000
+_MOST_SCANNED = 20_000
+_NOT_DATA = {".git", ".hg", "node_modules", ".ipynb_checkpoints"}
+_ENVIRONMENT_MARKS = {"pyvenv.cfg", "conda-meta"}
+_CHANGES = inotify.MODIFY | inotify.CLOSE_WRITE | inotify.CREATE | inotify.MOVED_TO
+_PAUSE = 0.005
+
+Stamps = dict[Path, tuple[int, int, int]]
+
+
+class Observer:
+    """For each run: `changed()` and save those files, `begin()`, run, `end()`. Everything here blocks."""
+
+    def __init__(self, project: Project, policy: Policy) -> None:
+        self._project = project
+        self.write_roots = policy.write_roots(project)
+        self.read_roots = policy.read_roots(project)
+        self._written_under = tuple(f"{root}/" for root in self.write_roots)
+        self._lock = threading.RLock()
+        self._changed: set[str] | None = None  # None: anything may have
+        self._held_open: set[str] = set()
+        self._activity: Activity | None = None
+        self._moved: dict[int, str] = {}
+        self._lost = False
+        self._began_ns = 0
+        self._stamps: Stamps = {}
+        self._inotify: inotify.Inotify | None = None
+        with suppress(OSError):
+            self._inotify = inotify.Inotify()
+        self._watch_roots()
+        self._closed = threading.Event()
+        if self._inotify is not None:
+            threading.Thread(target=self._listen, name="observer", daemon=True).start()
+        files.open_listeners.append(self._note_own_open)
+
+    @property
+    def sees_reads(self) -> bool:
+        return self._inotify is not None
+
+    def changed(self) -> set[Path]:
+        """The files in the writable folders that may have changed since this was last asked."""
+        with self._lock:
+            self._drain()
+            names, self._changed = self._changed, (set() if self.sees_reads else None)
+        return set(self._writable_files()) if names is None else {Path(name) for name in names}
+
+    def forget_changes(self) -> None:
+        """Have the next `changed` list every file, since those of the last could not all be saved."""
+        self._changed = None
+
+    def begin(self) -> None:
+        with self._lock:
+            self._drain()
+            self._activity, self._lost, self._began_ns = Activity(), False, time.time_ns()
+        self._stamps = {} if self.sees_reads else self._stamp_writable()
+
+    def end(self) -> Seen:
+        with self._lock:
+            self._drain()
+            activity, self._activity = self._activity or Activity(), None
+            seen = activity.seen()
+            # A file that stays mapped is written with no event.
+            self._held_open |= {name for name in activity.still_open() if name.startswith(self._written_under)}
+            seen.maybe_wrote |= {Path(name) for name in self._held_open}
+        if self._lost or not self.sees_reads:
+            self._complete_by_scanning(seen)
+        for written in (seen.wrote, seen.maybe_wrote, seen.placed, seen.removed):
+            written -= {path for path in written if not str(path).startswith(self._written_under)}
+        return seen
+
+    def close(self) -> None:
+        self._closed.set()
+        files.open_listeners.remove(self._note_own_open)
+        self._stop_watching()
+
+    def _note_own_open(self, path: Path) -> None:
+        with self._lock:
+            if self._activity is not None:
+                self._activity.own_opens[str(path)] += 1
+
+    # With inotify
+
+    def _listen(self) -> None:
+        """The queue holds 16,384 events, so it is emptied all the time. The pause lets equal events merge."""
+        while (source := self._inotify) is not None and not self._closed.wait(_PAUSE):
+            waiting = select.poll()
+            waiting.register(source.descriptor, select.POLLIN)
+            waiting.poll(1000)
+            with self._lock:
+                self._drain()
+
+    def _drain(self) -> None:
+        for event in self._inotify.read() if self._inotify is not None else ():
+            if event.mask & inotify.OVERFLOW:
+                self._lost, self._changed = True, None
+                self._watch_roots()
+            elif event.mask & inotify.IS_FOLDER:
+                self._take_folder(event)
+            else:
+                self._take(event)
+
+    def _take(self, event: inotify.Event) -> None:
+        if event.mask & (inotify.CLOSE_WRITE | inotify.CLOSE_NOWRITE) and self._held_open:
+            self._held_open.discard(event.path)
+        if self._activity is not None:
+            self._activity.take(event)
+        if event.mask & _CHANGES and self._changed is not None and event.path.startswith(self._written_under):
+            self._changed.add(event.path)
+
+    def _take_folder(self, event: inotify.Event) -> None:
+        if event.mask & inotify.MOVED_FROM and self._inotify is not None:
+            self._inotify.forget(event.path)
+            self._moved = {event.cookie: event.path}
+        elif event.mask & (inotify.CREATE | inotify.MOVED_TO):
+            self._watch(Path(event.path))
+            if f"{event.path}/".startswith(self._written_under):
+                # What came with the folder, or was written before it was watched, caused no event.
+                origin = self._moved.pop(event.cookie, None)
+                for name in map(str, files.regular_files(Path(event.path))):
+                    if origin:
+                        self._take(inotify.Event(origin + name.removeprefix(event.path), inotify.MOVED_FROM, 0))
+                    self._take(inotify.Event(name, inotify.CREATE, -1))
+
+    def _watch_roots(self) -> None:
+        for root in self.write_roots:
+            root.mkdir(parents=True, exist_ok=True)
+        for root in dict.fromkeys([*self.write_roots, *self.read_roots]):
+            self._watch(root)
+
+    def _watch(self, top: Path) -> None:
+        for path in self._folders(top) if self.sees_reads else ():
+            if self._inotify is None:
+                return
+            try:
+                self._inotify.watch(path)
+            except (FileNotFoundError, NotADirectoryError, PermissionError):
+                continue
+            except OSError as error:
+                logger.warning("Files are no longer watched, but compared: %s", error)
+                self._stop_watching()
+            if self._inotify is not None and len(self._inotify) > _MOST_WATCHES:
+                self._stop_watching()
+
+    def _stop_watching(self) -> None:
+        with self._lock:
+            if self._inotify is not None:
+                self._inotify.close()
+            self._inotify, self._lost, self._changed = None, True, None
+
+    def _folders(self, top: Path) -> Iterator[Path]:
+        """`top` and the folders beneath it that may hold data. Each is yielded before it is listed."""
+        pending = [top]
+        while pending:
+            folder = pending.pop()
+            writable = f"{folder}/".startswith(self._written_under)
+            if folder == self._project.record or not (writable or self._may_hold_data(folder)):
+                continue
+            yield folder
+            with suppress(OSError), os.scandir(folder) as entries:
+                pending += [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+    def _may_hold_data(self, folder: Path) -> bool:
+        is_environment = any(os.path.lexists(folder / mark) for mark in _ENVIRONMENT_MARKS)
+        return folder in self.read_roots or not (folder.name in _NOT_DATA or is_environment)
+
+    # Without
+
+    def _writable_files(self) -> Iterator[Path]:
+        return chain.from_iterable(map(files.regular_files, self.write_roots))
+
+    def _stamp_writable(self) -> Stamps:
+        return {path: (it.st_size, it.st_ctime_ns, it.st_ino) for path, it in _statuses(self._writable_files())}
+
+    def _complete_by_scanning(self, seen: Seen) -> None:
+        before, after = self._stamps, self._stamp_writable()
+        seen.wrote |= {path for path, stamp in after.items() if before.get(path, stamp) != stamp}
+        seen.extended |= seen.wrote & before.keys()
+        seen.maybe_wrote |= after.keys() - seen.wrote
+        seen.removed |= before.keys() - after.keys()
+        roots = dict.fromkeys([self._project.data, *self.write_roots, *self.read_roots])
+        folders = chain.from_iterable(map(self._folders, roots))
+        scanned = _statuses(islice(chain.from_iterable(map(_entries, folders)), _MOST_SCANNED))
+        # Most systems move the time of access only now and then, so an unmoved one proves nothing.
+        seen.maybe_read |= {path for path, it in scanned if it.st_atime_ns > max(self._began_ns, it.st_ctime_ns)}
+        seen.maybe_read -= seen.served
+        seen.complete = False
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        with os.scandir(folder) as entries:
+            return [Path(entry.path) for entry in entries if entry.is_file(follow_symlinks=False)]
+    except OSError:
+        return []
+
+
+def _statuses(paths: Iterator[Path]) -> Iterator[tuple[Path, os.stat_result]]:
+    for path in paths:
+        with suppress(OSError):
+            yield path, path.lstat()

@@ -1,0 +1,162 @@
+"""A server's named kernels, and the rule that none goes on running with sight of what it may no longer see."""
+
+import os
+import threading
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from sci_mcp.calls import Workbench
+from sci_mcp.compute.explain import how_it_ended
+from sci_mcp.compute.interpreters import interpreter_for
+from sci_mcp.compute.kernel import Kernel
+from sci_mcp.compute.observer import Observer
+from sci_mcp.compute.turns import Turns
+from sci_mcp.errors import InvalidInput, SciError
+from sci_mcp.policy import Policy
+from sci_mcp.record.datasets import Dataset, current_datasets
+from sci_mcp.record.runs import Language
+
+Key = tuple[Language, str]
+
+_MOST_KERNELS = 16
+_GUARD_EVERY = 0.25
+
+
+@dataclass(frozen=True)
+class Seals:
+    """The datasets, as far as kernels are concerned."""
+
+    revision: int = -1
+    open: frozenset[str] = frozenset()
+    sealed: dict[str, list[str]] = field(default_factory=dict)
+    """Each with its folder and its originals, as the project names them."""
+    hidden: frozenset[Path] = frozenset()
+
+
+@dataclass
+class Slot:
+    """A kernel, with what the server knows of its life."""
+
+    kernel: Kernel
+    policy: Policy
+    seals: Seals
+    folders: list[int | None]
+    """The inodes of the writable folders. A sandbox holds on to the folder it was given, not to its name."""
+    environment: str | None = None
+    revoked: str | None = None
+    """Why the server ended it."""
+
+
+class Kernels:
+    """But for `aclose`, the methods block. Only the holder of the turn uses a kernel or the observer."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self._bench = bench
+        self.turns = Turns(bench.project)
+        self._slots: dict[Key, Slot] = {}
+        self._lock = threading.RLock()
+        self._seals = Seals()
+        self._observer: tuple[Policy, Observer] | None = None
+        bench.tasks.start_soon(self._guard)
+
+    def observer(self, policy: Policy) -> Observer:
+        project = self._bench.project
+        if self._observer:
+            made_under, observer = self._observer
+            if made_under is policy or made_under.files == policy.files:
+                return observer
+            observer.close()
+            self._observer = None
+        self._observer = policy, Observer(project, policy)
+        return self._observer[1]
+
+    def ready(self, key: Key, policy: Policy, notes: list[str]) -> Slot:
+        """The kernel of that name, started if need be. `notes` gets the reason if an earlier one is gone."""
+        if slot := self._slots.get(key):
+            ending = slot.kernel.process.poll()
+            reason = slot.revoked or (f"it {how_it_ended(ending.code)}" if ending else self._objection(slot, policy))
+            if reason is None:
+                return slot
+            self.stop(key)
+            notes.append(f"The kernel was restarted, since {reason}. Its earlier variables are gone.")
+        if len(self._slots) >= _MOST_KERNELS:
+            names = ", ".join(sorted({name for _, name in self._slots}))
+            hint = f"Use one of them ({names}), or end one by sending it empty code with restart=true."
+            raise InvalidInput(f"{_MOST_KERNELS} kernels are running, which is the most there can be.", hint)
+        project, seals, observer = self._bench.project, self.seals(), self.observer(policy)
+        interpreter = interpreter_for(key[0], project, policy)
+        kernel = Kernel(project, policy, interpreter, hidden=seals.hidden, report_opens=not observer.sees_reads)
+        slot = self._slots[key] = Slot(kernel, policy, seals, _inodes(observer.write_roots))
+        return slot
+
+    def stop(self, key: Key) -> None:
+        with self._lock:
+            if slot := self._slots.pop(key, None):
+                slot.kernel.close()
+
+    def seals(self) -> Seals:
+        """Cheap while no dataset has changed."""
+        record = self._bench.record
+        revision = record.db.rows("SELECT count(*) FROM entries WHERE kind = ?", Dataset.kind)[0][0]
+        if revision != self._seals.revision:
+            datasets = current_datasets(record.entries).values()
+            self._seals = Seals(
+                revision,
+                frozenset(it.name for it in datasets if not it.sealed),
+                {it.name: [it.path, *it.hidden] for it in datasets if it.sealed},
+                frozenset(record.project.resolve(path) for it in datasets if it.sealed for path in it.hidden),
+            )
+        return self._seals
+
+    def _objection(self, slot: Slot, policy: Policy) -> str | None:
+        """Why a kernel may not go on. A kernel that could read a file may hold it open, or hold its content."""
+        with self._lock:
+            seals, before, language = self.seals(), slot.seals, slot.kernel.interpreter.language
+            if seals is not before and (exposed := self._exposed(before, seals)):
+                return f"{exposed}, which it could read, has been sealed"
+            if getattr(policy.compute, language) != getattr(slot.policy.compute, language):
+                return f"`compute.{language}` has changed"
+            if self._observer and slot.folders != _inodes(self._observer[1].write_roots):
+                return "a folder that it writes to was replaced"
+            if reason := slot.kernel.adopt(policy, seals.hidden):
+                return reason
+            slot.policy, slot.seals = policy, seals
+            return None
+
+    def _exposed(self, before: Seals, now: Seals) -> str | None:
+        """A dataset that went straight from GEO under its seal was never within a kernel's reach."""
+        for name, (_, *originals) in now.sealed.items():
+            if name in before.open or not before.hidden.issuperset(map(self._bench.project.resolve, originals)):
+                return name
+        return None
+
+    async def _guard(self) -> None:
+        """Code goes on between calls, and another server may seal a dataset, so waiting for a call is not enough."""
+        while True:
+            await anyio.sleep(_GUARD_EVERY)
+            if self._slots:
+                await to_thread.run_sync(self.enforce)
+
+    def enforce(self) -> None:
+        """End, now, each kernel that the current policy and seals no longer allow."""
+        with self._lock, suppress(SciError, OSError):  # the next call reports a record or policy that cannot be read
+            policy, seals = self._bench.policies.current(), self.seals()
+            for slot in list(self._slots.values()):
+                if not slot.revoked and (slot.policy is not policy or slot.seals is not seals):
+                    slot.revoked = self._objection(slot, policy)
+                    if slot.revoked:
+                        slot.kernel.process.kill()
+
+    async def aclose(self) -> None:
+        for key in list(self._slots):
+            await to_thread.run_sync(self.stop, key)
+        if self._observer:
+            self._observer[1].close()
+
+
+def _inodes(folders: list[Path]) -> list[int | None]:
+    return [folder.stat().st_ino if os.access(folder, os.F_OK) else None for folder in folders]
