@@ -24,7 +24,9 @@ def _known() -> dict[str, Any]:
 def failure_of(transcript: Transcript, seconds: float, policy: Policy) -> SciError | None:
     """None for a run that went well or was cancelled. The error of code that failed has no hint yet."""
     ending, limits = transcript.ending, policy.limits
-    after = f"It ignored the interrupt, so its kernel was stopped. {VARIABLES_GONE}" if ending else "Variables are kept."
+    after = (
+        f"It ignored the interrupt, so its kernel was stopped. {VARIABLES_GONE}" if ending else "Variables are kept."
+    )
     if ending and (refusal := ending.refusal(limits)):
         return TooLarge(f"{refusal.message} {VARIABLES_GONE}", refusal.hint, **refusal.details)
     if transcript.stopped == "timeout":
@@ -55,8 +57,11 @@ def hint_for(run: Run, project: Project, policy: Policy, *, sealed: dict[str, li
     for name, paths in sealed.items():
         if any(re.search(rf"{re.escape(path)}(?![\w.-])", said + "\n" + _failing_line(run)) for path in paths):
             return f"{name} is sealed. Finish the model on the discovery data, then freeze it with `dataset_unseal`."
-    if unreachable and "Permission denied" in said:
-        return "Files that were added after this kernel started cannot be read by it. Run again with restart=true."
+    if re.search(_known()["refused"], said):
+        if unreachable:
+            return "More has come within reach since this kernel started. To use it, run again with restart=true."
+        if not (decision := policy.decide_write(project, project.resolve(project.results))).allowed:
+            return decision.hint
     for rule in _known()["hints"]:
         if found := re.search(rule["when"], said):
             module = found.groupdict().get("package") or ""

@@ -65,12 +65,16 @@ class _Foreground:
         self._slot: Slot | None = None
 
     def perform(self, restart: bool) -> Finished:
-        record, run, notes = self._call.record, self._run, list[str]()
+        record, run = self._call.record, self._run
         if restart:
             self._kernels.stop(self._key)
             if not run.code.strip():
                 return Finished(record.runs.add(run.model_copy(update={"status": "ok", "ended": now(), "seconds": 0})))
-        slot = self._slot = self._kernels.ready(self._key, self._policy, notes)
+        slot, lost = self._kernels.ready(self._key, self._policy, self._call.audit)
+        notes = [f"The kernel was restarted, since {lost}. Its earlier variables are gone."] if lost else []
+        self._slot = slot
+        if slot.proxy:
+            slot.proxy.audit = self._call.audit
         self._save_hand_edits()
         run.call, run.started, run.environment = self._call.id, now(), slot.environment
         run.kernel_life, run.backend = slot.kernel.life, slot.kernel.process.backend.name
@@ -101,7 +105,12 @@ class _Foreground:
         observer.begin()
         try:
             transcript = slot.kernel.execute(
-                run.code, run=run.id, seconds=self._seconds, answer=self._answer, cancelled=self._cancelled
+                run.code,
+                run=run.id,
+                seconds=self._seconds,
+                output_mb=self._policy.limits.output_mb,
+                answer=self._answer,
+                cancelled=self._cancelled,
             )
         finally:
             seen = observer.end()
@@ -115,16 +124,23 @@ class _Foreground:
         else:
             run.status = "failed" if failure else "ok"
         if failure and (transcript.stopped or transcript.ending):
-            transcript.error = (transcript.error or RunError(message="")).model_copy(update={"message": failure.message})
+            transcript.error = (transcript.error or RunError(message="")).model_copy(
+                update={"message": failure.message}
+            )
         Settlement(record, self._policy, run, transcript, seen, company.overlap(), slot.seals.hidden).settle()
         slot.environment = run.environment
+        refusals = slot.proxy.refusals() if slot.proxy else []
+        run.warnings += [f"{refusal.message} {refusal.hint}" for refusal in refusals]
         if failure and not failure.hint:
-            unreachable = bool(slot.kernel.process.out_of_reach())
-            sealed = self._kernels.seals().sealed
-            failure.hint = hint_for(run, record.project, self._policy, sealed=sealed, unreachable=unreachable)
+            failure.hint = refusals[-1].hint if refusals else self._hint(slot)
         gone = (record.project.name_of(path) for path in sorted(seen.removed) if not path.exists())
         removed = [name for name in gone if name.isprintable() and record.artifacts.latest(name)]
         return Finished(run, failure, list(transcript.values), removed, restarted=transcript.ending is not None)
+
+    def _hint(self, slot: Slot) -> str:
+        project, policy = self._call.project, self._policy
+        unreachable = bool(slot.kernel.process.out_of_reach() or slot.kernel.policy.tightened_since(policy, project))
+        return hint_for(self._run, project, policy, sealed=self._kernels.seals().sealed, unreachable=unreachable)
 
     def _server_is_closing(self) -> bool:
         return self._call.bench.tasks.cancel_scope.cancel_called
@@ -144,7 +160,9 @@ class _Foreground:
         """The last line printed, and now and then the log so far, so that a killed server leaves it behind."""
         self._shown_at = time.monotonic()
         last_line = transcript.stdout[-200:].decode(errors="replace").strip().splitlines()[-1:]
-        self._call.progress(int(self._shown_at - self._began), None, f"Run {self._run.id}: {''.join(last_line) or 'running'}")
+        self._call.progress(
+            int(self._shown_at - self._began), None, f"Run {self._run.id}: {''.join(last_line) or 'running'}"
+        )
         size = len(transcript.stdout) + len(transcript.stderr) + len(transcript.messages)
         if self._shown_at - self._saved_at > _SAVE_EVERY and self._saved_size < size < _SAVED_EARLY_BYTES:
             self._saved_at, self._saved_size = self._shown_at, size

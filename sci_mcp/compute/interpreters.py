@@ -71,7 +71,7 @@ def interpreter_for(language: Language, project: Project, policy: Policy) -> Int
     """May start the interpreter to ask it about itself: use a thread."""
     found = installation(language, policy, project)
     minor = ".".join(found.version.split(".")[:2])
-    owner = hashlib.sha256(os.fsencode(project.root) + b"\0" + os.fsencode(found.executable)).hexdigest()[:16]
+    owner = hashlib.sha256(os.fsencode(project.origin) + b"\0" + os.fsencode(found.executable)).hexdigest()[:16]
     return Interpreter(**vars(found), library=places.data_dir() / "packages" / f"{language}-{minor}-{owner}")
 
 

@@ -2,11 +2,10 @@
 
 import json
 import secrets
-import shutil
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +16,16 @@ from sci_mcp.compute.transcript import Stop, Transcript
 from sci_mcp.errors import SciError, Unavailable
 from sci_mcp.policy import Policy
 from sci_mcp.project import Project
-from sci_mcp.sandbox import Confinement, choose_backend, confine
+from sci_mcp.sandbox import Confinement, Witness, choose_backend, confine
+from sci_mcp.sandbox.system import private_folder
 
 Answerer = Callable[[str], Future[dict[str, Any]]]
 """Takes the JSON of a `sci.call`, and promises `{"failed": …, "body": …}`."""
 
 _INSIDE = Path(__file__).resolve().with_name("inside")
-_START_SECONDS = 120
+_START_SECONDS = 40
 _GRACE_SECONDS = 5
 _TICK = 0.05
-_SOCKET_PATH_BYTES = 100
 
 
 class Kernel:
@@ -41,44 +40,37 @@ class Kernel:
         hidden: Iterable[Path] = (),
         environment: Mapping[str, str] | None = None,
         proxy: Path | None = None,
+        witness: Witness | None = None,
         report_opens: bool = False,
     ) -> None:
         """report_opens: have the kernel say which files it reads, for an observer that cannot see it."""
         backend = choose_backend(policy)
         self.interpreter = interpreter
         self.life = secrets.token_hex(8)
-        self._project, self._proxy = project, proxy
+        self._project, self._proxy, self._witness = project, proxy, witness
         self._environment = {**interpreter.environment, "SCI_MCP_DATA": str(project.data), **(environment or {})}
-        self._private = _private_folder()
-        self._channels = Channels(self._private / "ipc")
-        try:
+        self.policy = policy
+        with ExitStack() as on_failure:
+            self._private = on_failure.enter_context(private_folder())
+            self._channels = on_failure.enter_context(closing(Channels(self._private / "ipc")))
             interpreter.library.mkdir(parents=True, exist_ok=True)
-            self.process = backend.start(
-                self._confinement(policy, hidden),
-                self._command(report_opens),
-                stdout=self._channels.stdout,
-                stderr=self._channels.stderr,
-            )
-        except BaseException:
-            self._clear_away()
-            raise
-        self._policy = policy
-        try:
+            streams = {"stdout": self._channels.stdout, "stderr": self._channels.stderr}
+            self.process = backend.start(self._confinement(hidden), self._command(report_opens), **streams)
+            on_failure.callback(self.process.kill)
             self._await_start()
-        except BaseException:
-            self.close()
-            raise
+            self._closing = on_failure.pop_all()
 
-    def _confinement(self, policy: Policy, hidden: Iterable[Path]) -> Confinement:
+    def _confinement(self, hidden: Iterable[Path]) -> Confinement:
         return confine(
             self._project,
-            policy,
+            self.policy,
             self._private,
             read=[*self.interpreter.paths, self.interpreter.library, _INSIDE],
             write=[self._channels.events.parent],
             hidden=hidden,
             environment=self._environment,
             proxy=self._proxy,
+            witness=self._witness,
         )
 
     def _command(self, report_opens: bool) -> list[str]:
@@ -100,19 +92,14 @@ class Kernel:
             if (ending := self.process.poll()) or time.monotonic() > deadline:
                 self._channels.receive(0, said)
                 last_words = said.stderr.decode(errors="replace").strip()[-1500:] or "it did not answer"
-                raise (ending and ending.refusal(self._policy.limits)) or Unavailable(
+                raise (ending and ending.refusal(self.policy.limits)) or Unavailable(
                     f"The {self.interpreter.title} kernel did not start: {last_words}",
                     "`sci-mcp doctor` shows what works, and the fix for what does not.",
                 )
 
-    def adopt(self, policy: Policy, hidden: Iterable[Path]) -> str | None:
-        """Bring the kernel under a policy, or say why it may run no more code."""
-        if policy is not self._policy and choose_backend(policy).name != self.process.backend.name:
-            return "the policy asks for another sandbox"
-        if reason := self.process.adopt(self._confinement(policy, hidden)):
-            return reason
-        self._policy = policy
-        return None
+    def hide(self, hidden: Iterable[Path]) -> str | None:
+        """Keep `hidden` and any new secrets from the kernel, or say why it may run no more code."""
+        return self.process.adopt(self._confinement(hidden))
 
     def execute(
         self,
@@ -120,6 +107,7 @@ class Kernel:
         *,
         run: int,
         seconds: float,
+        output_mb: int | None = None,
         answer: Answerer | None = None,
         cancelled: Callable[[Transcript], bool] = lambda _: False,
     ) -> Transcript:
@@ -127,7 +115,7 @@ class Kernel:
 
         A run that is cancelled, or passes its time or `limits.output_mb`, is interrupted, and killed if that fails.
         """
-        transcript, began = Transcript(self._policy.limits.output_mb << 20), time.monotonic()
+        transcript, began = Transcript((output_mb or self.policy.limits.output_mb) << 20), time.monotonic()
         content = {"code": code, "silent": False, "allow_stdin": True, "stop_on_error": False}
         request = self._channels.send("shell", "execute_request", content, metadata={"run": run})
         stopped_at = interrupted_at = 0.0
@@ -170,20 +158,8 @@ class Kernel:
         self._channels.send("stdin", "input_reply", {"value": json.dumps(reply)}, parent=question)
 
     def close(self) -> None:
-        self.process.kill()
-        self._clear_away()
-
-    def _clear_away(self) -> None:
-        self._channels.close()
-        shutil.rmtree(self._private, ignore_errors=True)
+        self._closing.close()
 
 
 def _refusal(error: SciError) -> dict[str, Any]:
     return {"failed": True, "body": error.as_json()}
-
-
-def _private_folder() -> Path:
-    """In the usual place for temporary files, unless that would make a socket's path too long."""
-    usual = Path(tempfile.gettempdir()).resolve()
-    fits = len(bytes(usual / "sci-mcp-12345678/ipc/k-1")) <= _SOCKET_PATH_BYTES
-    return Path(tempfile.mkdtemp(prefix="sci-mcp-", dir=usual if fits else "/tmp")).resolve()

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,8 @@ from sci_mcp.errors import InvalidInput, SciError
 from sci_mcp.policy import Policy
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Language
+from sci_mcp.sandbox import choose_backend
+from sci_mcp.sandbox.proxy import Audit, Proxy
 
 Key = tuple[Language, str]
 
@@ -42,9 +44,11 @@ class Slot:
     """A kernel, with what the server knows of its life."""
 
     kernel: Kernel
+    proxy: Proxy | None
     policy: Policy
+    """The latest that it was checked against. It stays confined by the one that it started under."""
     seals: Seals
-    folders: list[int | None]
+    folders: dict[Path, int | None]
     """The inodes of the writable folders. A sandbox holds on to the folder it was given, not to its name."""
     environment: str | None = None
     revoked: str | None = None
@@ -67,36 +71,55 @@ class Kernels:
         project = self._bench.project
         if self._observer:
             made_under, observer = self._observer
-            if made_under is policy or made_under.files == policy.files:
+            roots = policy.read_roots(project), policy.write_roots(project)
+            if made_under is policy or roots == (observer.read_roots, observer.write_roots):
                 return observer
             observer.close()
             self._observer = None
         self._observer = policy, Observer(project, policy)
         return self._observer[1]
 
-    def ready(self, key: Key, policy: Policy, notes: list[str]) -> Slot:
-        """The kernel of that name, started if need be. `notes` gets the reason if an earlier one is gone."""
+    def ready(self, key: Key, policy: Policy, audit: Audit) -> tuple[Slot, str | None]:
+        """The kernel of that name, started if need be. With it comes the reason, if an earlier one is gone."""
+        reason = None
         if slot := self._slots.get(key):
             ending = slot.kernel.process.poll()
             reason = slot.revoked or (f"it {how_it_ended(ending.code)}" if ending else self._objection(slot, policy))
             if reason is None:
-                return slot
+                return slot, None
             self.stop(key)
-            notes.append(f"The kernel was restarted, since {reason}. Its earlier variables are gone.")
         if len(self._slots) >= _MOST_KERNELS:
             names = ", ".join(sorted({name for _, name in self._slots}))
             hint = f"Use one of them ({names}), or end one by sending it empty code with restart=true."
             raise InvalidInput(f"{_MOST_KERNELS} kernels are running, which is the most there can be.", hint)
-        project, seals, observer = self._bench.project, self.seals(), self.observer(policy)
-        interpreter = interpreter_for(key[0], project, policy)
-        kernel = Kernel(project, policy, interpreter, hidden=seals.hidden, report_opens=not observer.sees_reads)
-        slot = self._slots[key] = Slot(kernel, policy, seals, _inodes(observer.write_roots))
-        return slot
+        slot = self._slots[key] = self._start(key[0], policy, audit)
+        return slot, reason
+
+    def _start(self, language: Language, policy: Policy, audit: Audit) -> Slot:
+        project, seals = self._bench.project, self.seals()
+        choose_backend(policy)  # first, so that nothing is made where no code can run
+        interpreter, observer = interpreter_for(language, project, policy), self.observer(policy)
+        with ExitStack() as on_failure:
+            proxy = (
+                on_failure.enter_context(Proxy(self._bench.policies.current, audit)) if policy.network.code else None
+            )
+            kernel = Kernel(
+                project,
+                policy,
+                interpreter,
+                hidden=seals.hidden,
+                proxy=proxy.socket if proxy else None,
+                report_opens=not observer.sees_reads,
+            )
+            on_failure.pop_all()
+        return Slot(kernel, proxy, policy, seals, _inodes(observer.write_roots))
 
     def stop(self, key: Key) -> None:
         with self._lock:
             if slot := self._slots.pop(key, None):
                 slot.kernel.close()
+                if slot.proxy:
+                    slot.proxy.close()
 
     def seals(self) -> Seals:
         """Cheap while no dataset has changed."""
@@ -118,11 +141,13 @@ class Kernels:
             seals, before, language = self.seals(), slot.seals, slot.kernel.interpreter.language
             if seals is not before and (exposed := self._exposed(before, seals)):
                 return f"{exposed}, which it could read, has been sealed"
+            if keys := policy.tightened_since(slot.kernel.policy, self._bench.project):
+                return f"the policy was tightened ({', '.join(keys)})"
             if getattr(policy.compute, language) != getattr(slot.policy.compute, language):
                 return f"`compute.{language}` has changed"
-            if self._observer and slot.folders != _inodes(self._observer[1].write_roots):
+            if slot.folders != _inodes(list(slot.folders)):
                 return "a folder that it writes to was replaced"
-            if reason := slot.kernel.adopt(policy, seals.hidden):
+            if reason := slot.kernel.hide(seals.hidden):
                 return reason
             slot.policy, slot.seals = policy, seals
             return None
@@ -158,5 +183,5 @@ class Kernels:
             self._observer[1].close()
 
 
-def _inodes(folders: list[Path]) -> list[int | None]:
-    return [folder.stat().st_ino if os.access(folder, os.F_OK) else None for folder in folders]
+def _inodes(folders: list[Path]) -> dict[Path, int | None]:
+    return {folder: folder.stat().st_ino if os.access(folder, os.F_OK) else None for folder in folders}

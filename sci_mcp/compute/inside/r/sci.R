@@ -30,4 +30,7 @@ without_infinities <- function(x) {
   if (is.list(x)) lapply(x, without_infinities) else if (is.numeric(x) && is.infinite(x)) as.character(x) else x
 }
 
-helpers <- function() list(load = sci_load, call = sci_call, value = sci_value)
+helpers <- function() {
+  task <- Sys.getenv("SCI_MCP_TASK")
+  list(load = sci_load, call = sci_call, value = sci_value, task = if (nzchar(task)) as.integer(task))
+}

@@ -7,6 +7,7 @@ of the server's.
 from __future__ import annotations
 
 import math
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,10 @@ from typing import Any
 from ._datasets import Dataset, load
 from ._server import SciError, ask, plain, report
 
-__all__ = ["Dataset", "SciError", "call", "load", "value"]
+__all__ = ["Dataset", "SciError", "call", "load", "task", "value"]
+
+task = int(os.environ["SCI_MCP_TASK"]) if os.environ.get("SCI_MCP_TASK") else None
+"""This task's index in a job array."""
 
 _VALUE_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_.-]{0,99}")
 _MOST_ITEMS = 1000

@@ -20,10 +20,10 @@ from pathlib import Path
 from typing import Any
 
 from ipykernel.compiler import XCachingCompiler
+from ipykernel.displayhook import ZMQShellDisplayHook
 from ipykernel.ipkernel import IPythonKernel
 from ipykernel.kernelapp import IPKernelApp
 from ipykernel.zmqshell import ZMQDisplayPublisher, ZMQInteractiveShell
-from IPython.core.displayhook import DisplayHook
 from IPython.core.inputtransformer2 import leading_empty_lines
 from traitlets import Type
 from traitlets.config import Config
@@ -42,7 +42,10 @@ def _show_image(data: dict[str, Any]) -> bool:
     return bool(image)
 
 
-class _Results(DisplayHook):
+class _Results(ZMQShellDisplayHook):
+    def start_displayhook(self) -> None:
+        self._is_active = True
+
     def write_output_prompt(self) -> None:
         pass
 
