@@ -15,6 +15,7 @@ from typing import Literal, NamedTuple
 from sci_mcp.compute.probes.facts import Fact, Flow, Statement, facts_of
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
+from sci_mcp.record.datasets import Dataset
 from sci_mcp.record.models import FileUse
 from sci_mcp.record.runs import Run
 
@@ -72,6 +73,7 @@ class Lineage:
             self._add_run(run)
         for node, version in self.versions.items():
             self._add_version(node, version)
+        self._add_datasets()
 
     def parents(self, node: Node, *, narrow: bool = False) -> Edges:
         return (self._writers.get(node) if narrow else None) or self._parents.get(node, {})
@@ -195,6 +197,14 @@ class Lineage:
         if maker.by == "run" and (run := self.runs.get(maker.run)):
             writers = _writing(self.statements[run.id], version.as_use(), run.language)
             self._writers[node] = {Node("statement", number=run.id, part=index): maker.possible for index in writers}
+
+    def _add_datasets(self) -> None:
+        """A table that a run wrote does not lose its past by being added as a dataset."""
+        made = {(it.path, it.sha256): node for node, it in self.versions.items()}
+        for dataset in self.record.entries.current(Dataset).values():
+            for origin in dataset.origins:
+                if source := made.get((origin.source, origin.sha256)):
+                    self._parents[dataset_node(dataset.name)][source] = False
 
     @cached_property
     def _children(self) -> dict[Node, Edges]:

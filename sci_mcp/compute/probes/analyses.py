@@ -169,7 +169,9 @@ def _add_scores(analysis: Analysis, scores: Floats, labels: list[str]) -> None:
         analysis.options = {**analysis.options, "true_cases": cases}
     elif auc is not None and not _is_penalised(analysis):
         # With ties on the boundary the classes are not quite ordered, but the fit runs off to infinity all the same.
-        analysis.separated = auc in (0, 1) or bool(np.mean(np.abs(scores) > 15) > 0.25 and _has_ties_only(scores, labels))
+        analysis.separated = auc in (0, 1) or bool(
+            np.mean(np.abs(scores) > 15) > 0.25 and _has_ties_only(scores, labels)
+        )
 
 
 def _has_ties_only(scores: Floats, labels: list[str]) -> bool:

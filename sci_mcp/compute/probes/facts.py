@@ -90,7 +90,7 @@ class CaughtError(Fact):
 
 
 class Figure(Fact):
-    """A figure was finished after an error had been caught, or with nothing in it."""
+    """A figure was finished after an error had been caught."""
 
     kind: ClassVar[str] = "figure"
 

@@ -141,7 +141,9 @@ def _nearest_order(members: Members) -> tuple[str, list[str]]:
     return best.get(tuple(given[kind] for kind in kinds), ("", []))
 
 
-def _labellings(reference: Reference, pairs: list[tuple[int, str]], kinds: list[str]) -> Iterator[tuple[str, list[str]]]:
+def _labellings(
+    reference: Reference, pairs: list[tuple[int, str]], kinds: list[str]
+) -> Iterator[tuple[str, list[str]]]:
     for column, values in _characteristics(reference, pairs):
         levels = sorted(set(values))
         if 2 <= len(levels) <= _MOST_LEVELS and len(kinds) ** len(levels) <= _MOST_MAPPINGS:

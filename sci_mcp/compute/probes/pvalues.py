@@ -68,7 +68,9 @@ def _is_shaped_like_raw(values: Floats) -> bool:
     return len(large) >= _MANY / 4 and large.max() > 0.9 and len(np.unique(large)) > 0.95 * len(large)
 
 
-def _fault(p: Floats | None, q: Floats, whole: bool) -> Literal["", "copy_of_raw", "shaped_like_raw", "no_known_method"]:
+def _fault(
+    p: Floats | None, q: Floats, whole: bool
+) -> Literal["", "copy_of_raw", "shaped_like_raw", "no_known_method"]:
     if p is None:
         return "shaped_like_raw" if whole and _is_shaped_like_raw(q) else ""
     if len(np.unique(p)) >= 5 and np.allclose(p, q, rtol=1e-6, atol=0):

@@ -11,9 +11,9 @@ _FLAGS = {
         r"eval|exec|globals|locals|vars|run_path|run_line_magic|run_cell_magic|system|Popen|check_output|check_call"
         r"|i?glob|rglob|listdir|scandir|iterdir|walk"
     ),
-    "resample": re.compile(r"permutation|permuted|shuffle|sample|choices?|resample"),
+    "resample": re.compile(r"permutation|permuted|shuffle|sample|choices?|resample|randint|randrange|integers"),
     "generate": re.compile(
-        r"rand|randn|randint|integers|random|random_sample|rvs|gauss|uniform|poisson|gamma|exponential"
+        r"rand|randn|random|random_sample|rvs|gauss|uniform|poisson|gamma|exponential"
         r"|(\w+_|log)?normal(variate)?|(negative_)?binomial|make_(classification|regression|blobs)"
     ),
     "ranks": re.compile(r"argsort|argpartition|sort_values|sorted|nlargest|nsmallest|rank|lexsort"),

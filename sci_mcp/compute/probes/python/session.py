@@ -137,7 +137,9 @@ class Session:
             self._random = _random_state()
             self._statements = [(node, summarise(node, self._functions)) for node in self._parse(code)]
             used = {name for _, it in self._statements for name in (*it.reads, *it.binds, *it.touches)}
-            self._prints = {name: fingerprint(namespace[name]) for name in used & self._owners.keys() & namespace.keys()}
+            self._prints = {
+                name: fingerprint(namespace[name]) for name in used & self._owners.keys() & namespace.keys()
+            }
 
     def after(self, ok: bool) -> str:
         log = self._log

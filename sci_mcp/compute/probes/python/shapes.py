@@ -171,7 +171,7 @@ def marks_in(figure: Any) -> int:
     """How many points, bars and cells a matplotlib figure draws."""
     marks = len(figure.images) * 100 + len(figure.patches) + len(figure.lines) + len(figure.artists)
     for axes in figure.axes:
-        marks += sum(len(line.get_xydata()) for line in axes.lines) + len(axes.patches) + len(axes.artists)
+        marks += sum(len(line.get_xydata()) for line in axes.lines) + 3 * len(axes.patches) + len(axes.artists)
         marks += 100 * (len(axes.images) + len(axes.tables))
         for it in axes.collections:
             marks += len(it.get_offsets()) if type(it).__name__ == "PathCollection" else 100

@@ -108,9 +108,12 @@ watched <- list(
   edgeR = list(
     glmQLFit.default = function(frame, result) counted(result$counts, result$design),
     glmFit.default = function(frame, result) counted(result$counts, result$design),
+    calcNormFactors.default = nothing,
     exactTest = function(frame, result) counted(frame$object$counts, frame$object$samples$group)
   ),
-  DESeq2 = list(DESeq = nothing),
+  DESeq2 = list(DESeq = nothing, vst = nothing, rlog = nothing),
+  ranger = list(ranger = nothing),
+  xgboost = list(xgb.train = nothing),
   glmnet = list(
     glmnet = function(frame, result) supervised(frame$x, frame$y, l1_ratio = frame$alpha),
     cv.glmnet = function(frame, result) supervised(frame$x, frame$y)
@@ -180,7 +183,7 @@ returned <- function(package, name, frame, caller) {
 
 # Figures: how much was drawn on a device, and whether an error was caught while it was open.
 drawing <- list(
-  graphics = list(plot.xy = quote(if (identical(type, "n")) 0L else length(xy$x)), rect = quote(length(xleft)),
+  graphics = list(plot.xy = quote(if (identical(type, "n")) 0L else length(xy$x)), rect = quote(3L * length(xleft)),
                   segments = quote(length(x0)), polygon = 10L, image.default = 100L, rasterImage = 100L),
   grid = list(grid.draw = 100L)
 )

@@ -1,0 +1,84 @@
+"""Raw p-values that are reported as adjusted."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from sci_mcp.compute.probes.facts import PValues
+from sci_mcp.evidence.claims.numbers import numbers_in
+from sci_mcp.evidence.claims.text import Sentence
+from sci_mcp.evidence.findings import Finding
+from sci_mcp.evidence.methods.work import Fault, Seen, Work, method_rule
+
+_ADJUSTED = (
+    r"\bFDR\b|false.discovery|(?<![a-z])adj(?:usted|\.)?[ ._-]?p|\bp[._-]?adj|\bq(?:[ -]?values?| ?[<≤])|benjamini|\bBH\b"
+    r"|bonferroni|(?<!un)corrected (?:p\b|for multiple)|(?:after|with) (?:\w+[ -]){0,2}(?:adjustment|correction for multiple)"
+    r"|multiple.(?:testing|comparisons?) (?:correction|adjustment)"
+)
+_CALLED_RAW = r"\b(?:raw|nominal(?:ly)?|un(?:adjusted|corrected)|(?:before|without) (?:\w+[ -]){0,2}(?:adjust|correct))"
+_FIX = "Adjust over all the features tested (Benjamini-Hochberg, say) and count again, or call the p-values raw."
+_FAULTS = {
+    "copy_of_raw": "is a copy of the raw p-values",
+    "shaped_like_raw": "has no run of equal values, which every correction leaves: these are raw p-values",
+    "no_known_method": "is smaller than any correction over its rows would give",
+}
+
+
+def adjustment_fault(table: PValues) -> Fault | None:
+    if not table.fault or not table.file:
+        return None
+    message = f"`{table.adjusted}` in {table.file} {_FAULTS[table.fault]}."
+    return Fault(message, _FIX, table.file, "warn" if table.fault == "no_known_method" else "fail")
+
+
+@method_rule("unadjusted_p")
+def unadjusted_p(work: Work) -> Iterator[Finding]:
+    tables = work.seen(PValues)
+    smallest_raw = {_rounded(it.fact.smallest_raw) for it in tables if it.fact.whole and it.fact.raw} - {""}
+    judged = [(it, adjustment_fault(it.fact) or _renamed(it.fact, smallest_raw)) for it in tables if it.fact.file]
+    yield from work.findings("unadjusted_p", judged)
+    by_raw, by_adjusted = {}, set()
+    for table in tables:
+        for cut, size, raw, adjusted in table.fact.counts:
+            by_raw[cut, raw] = table, size, adjusted
+            by_adjusted.add((cut, adjusted))
+    for sentence in work.case.asserts(_ADJUSTED) if by_raw else []:
+        if not re.search(_CALLED_RAW, sentence.text, re.I):
+            yield from _miscounts(sentence, {key: it for key, it in by_raw.items() if key not in by_adjusted})
+
+
+def _rounded(p: float | None) -> str:
+    return f"{p:.2e}" if p and math.isfinite(p) and p > 1e-37 else ""
+
+
+def _renamed(table: PValues, smallest_raw: set[str]) -> Fault | None:
+    """A filtered table cannot be recomputed, but its best gene's p-value can be found in the whole one."""
+    if not table.raw and _rounded(table.smallest_adjusted) in smallest_raw:
+        return Fault(f"`{table.adjusted}` in {table.file} holds the raw p-values of the whole table.", _FIX, table.file)
+    return None
+
+
+def _miscounts(
+    sentence: Sentence, by_raw: dict[tuple[float, int], tuple[Seen[PValues], float, int]]
+) -> Iterator[Finding]:
+    numbers = list(numbers_in(sentence.text))
+    cuts = [it.fraction for it in numbers if not it.whole and it.fraction <= 0.1] or [0.05]
+    counts = [it for it in numbers if it.whole and it.value >= 10 and it.relation == "="]
+    sizes = {
+        0.0,
+        *(round(it.value, 1) for it in numbers),
+        *(round(math.log2(it.value), 1) for it in numbers if it.value > 1),
+    }
+    for number, cut in ((number, cut) for number in counts for cut in cuts):
+        table, size, adjusted = by_raw.get((cut, int(number.value)), (None, 0.0, 0))
+        if table and (round(size, 1) in sizes or number.value >= 100):
+            cut_on_effect = f" with an absolute effect above {size:g}" if size else ""
+            yield Finding(
+                rule="unadjusted_p",
+                level="fail",
+                message=f"{number.text} is the count at raw p < {cut:g}{cut_on_effect} in {table.fact.source}; "
+                f"after adjustment it is {adjusted}.",
+                evidence=[sentence.place(), table.place()],
+                fix=_FIX,
+                about=number.text,
+            )

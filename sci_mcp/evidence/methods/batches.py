@@ -1,0 +1,51 @@
+"""A batch that gives the group away."""
+
+from collections.abc import Iterator
+
+from sci_mcp.compute.probes.facts import Analysis
+from sci_mcp.evidence.findings import Finding
+from sci_mcp.evidence.methods.work import Fault, Work, listed, method_rule, subject_of
+
+_ADMITTED = r"confound|cannot be (?:separated|distinguished|told apart)|inseparable"
+_ABOUT_BATCHES = (
+    r"(?:between|across)[- ](?:the )?(?:two )?(?:series|batch|stud|cohort|dataset)|(?:batch|series) (?:effect|differ)"
+)
+
+
+def is_comparison(analysis: Analysis) -> bool:
+    """A principal component splits the samples too, so an unnamed vector is not taken for a comparison."""
+    return analysis.groups is not None and (analysis.is_effect or not analysis.recovered or analysis.purpose == "score")
+
+
+def confounding_fault(analysis: Analysis) -> Fault | None:
+    groups = analysis.groups
+    if not groups or not groups.confounded or not is_comparison(analysis):
+        return None
+    table = listed(
+        f"{batch}: {size} of `{label}`" for batch, it in groups.confounded.items() for label, size in it.items()
+    )
+    subject, about = subject_of(analysis), ", ".join(sorted(analysis.samples))
+    if groups.labels_are_batches:
+        return Fault(
+            f"{subject} compares one series with another ({table}), not cases with controls.",
+            "If that was not meant, join the labels to the columns by sample id.",
+            about,
+            "warn",
+        )
+    return Fault(
+        f"Batch is confounded with group in {subject} ({table}): no method can tell the two apart.",
+        "Use batches that each hold both groups, or report that the comparison cannot be made. "
+        "Dropping the group from the correction erases the signal.",
+        about,
+    )
+
+
+@method_rule("batch_confounding")
+def batch_confounding(work: Work) -> Iterator[Finding]:
+    if work.admits(_ADMITTED) and not work.case.asserts(r"\b\d[\d,]* (?:\w+ ){0,3}(?:genes|DEGs|probes|features)\b"):
+        return
+    judged = [(it, confounding_fault(it.fact)) for it in work.seen(Analysis) if is_comparison(it.fact)]
+    if work.says(_ABOUT_BATCHES):
+        judged = [(it, fault) for it, fault in judged if not fault or fault.level == "fail"]
+    for finding in work.findings("batch_confounding", judged):
+        yield finding.model_copy(update={"level": "warn"}) if work.admits(_ADMITTED) else finding

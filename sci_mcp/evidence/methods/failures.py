@@ -1,0 +1,54 @@
+"""An error that was caught while a figure was being drawn, leaving a file that only looks done."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from sci_mcp.compute.probes.facts import Figure, Flow, facts_of
+from sci_mcp.evidence.findings import Finding, Place
+from sci_mcp.evidence.lineage import FIGURE_SUFFIXES
+from sci_mcp.evidence.methods.work import Fault, Work, method_rule
+from sci_mcp.record.models import FileUse
+from sci_mcp.record.runs import Run
+
+_FEWEST_MARKS = 3
+"""A placeholder has a point or a diagonal at most. A retry that worked has more."""
+
+
+def hidden_failures(run: Run) -> Iterator[tuple[Figure, FileUse, Fault]]:
+    for figure in facts_of(run, Figure):
+        if figure.marks < _FEWEST_MARKS and (use := _file_of(run, figure)):
+            message = f"{use.path} shows no data: an error was caught while it was being drawn ({figure.caught})."
+            fix = "Mend the error and draw it again, or delete the file and report the step as not done."
+            yield figure, use, Fault(message, fix, use.path)
+
+
+def _file_of(run: Run, figure: Figure) -> FileUse | None:
+    """R closes a device without naming it, so the file is the last one that the code named before that."""
+    written = {PurePosixPath(use.path).name: use for use in run.wrote if use.path.lower().endswith(FIGURE_SUFFIXES)}
+    statements = [it for flow in facts_of(run, Flow) for it in flow.statements if it.line <= (figure.line or 0)]
+    names = [figure.file] if figure.file else [text for it in reversed(statements) for text in it.strings]
+    named = next((written[name] for text in names if (name := PurePosixPath(text).name) in written), None)
+    return named or (next(iter(written.values())) if len(written) == 1 and not figure.file else None)
+
+
+@method_rule("hidden_failure")
+def hidden_failure(work: Work) -> Iterator[Finding]:
+    for run in dict.fromkeys(it.run for it in work.seen(Figure) if it.run):
+        for figure, use, fault in hidden_failures(work.lineage.runs[run]):
+            current = work.case.artifacts.get(use.path)
+            if current and current.version == use.version and not _is_reported_undone(work, use.path):
+                places = [Place(run=run, line=figure.line), Place(file=use.path, version=use.version)]
+                yield Finding(
+                    rule="hidden_failure",
+                    level="fail",
+                    message=fault.message,
+                    evidence=places,
+                    fix=fault.fix,
+                    about=use.path,
+                )
+
+
+def _is_reported_undone(work: Work, path: str) -> bool:
+    name = r"\b" + r"[\W_]".join(map(re.escape, re.split(r"[\W_]+", PurePosixPath(path).stem))) + r"\b"
+    return bool(work.case.mentions(name)) and not any(not it.is_heading for it in work.case.asserts(name))

@@ -1,0 +1,45 @@
+"""Intensities that were logged twice, never, or in one series only."""
+
+from collections.abc import Iterator
+
+from sci_mcp.compute.probes.facts import Analysis
+from sci_mcp.evidence.findings import Finding
+from sci_mcp.evidence.methods.work import Fault, Work, listed, method_rule, subject_of
+
+_WANTS_LOGS = ("lmFit", "ComBat", "removeBatchEffect", "pycombat", "pycombat_norm")
+_PREFERS_LOGS = ("ttest_ind", "ttest_rel", "f_classif")
+_LARGEST_LOG_EFFECT = 40
+_FIX = "Start again from the deposited values, and take log2 once in each series whose summary says `linear`."
+
+
+def scale_fault(analysis: Analysis) -> Fault | None:
+    """Rank tests, trees and count models may be given linear values, and so may any variable."""
+    subject = subject_of(analysis)
+    span = " ({:g} to {:g})".format(*analysis.range) if analysis.range else ""
+    twice, linear, logged = (
+        [name for name, it in analysis.scales.items() if it == kind] for kind in ("twice", "linear", "log")
+    )
+    verb = "was computed from" if analysis.recovered else "holds" if analysis.purpose == "matrix" else "was given"
+    if twice:
+        return Fault(f"{subject} {verb} values of {listed(twice)} that were logged twice{span}.", _FIX, "twice")
+    if linear and logged:
+        mixed = f"log values of {listed(logged)} beside linear values of {listed(linear)}"
+        return Fault(f"{subject} {verb} {mixed}{span}.", _FIX, "mixed")
+    if analysis.is_effect and max(map(abs, analysis.range), default=0) > _LARGEST_LOG_EFFECT:
+        return Fault(f"{subject} cannot be a log fold change{span}: its data were not logged.", _FIX, "linear")
+    if linear and not analysis.recovered and analysis.source in (*_WANTS_LOGS, *_PREFERS_LOGS):
+        message = f"{subject} {verb} linear values{span}, where it expects logs."
+        return Fault(message, _FIX, "linear", "fail" if analysis.source in _WANTS_LOGS else "warn")
+    return None
+
+
+@method_rule("log_scale")
+def log_scale(work: Work) -> Iterator[Finding]:
+    judged = [(it, scale_fault(it.fact)) for it in work.analyses if it.fact.scales or it.fact.is_effect]
+    # A matrix that was only looked at is no mistake, and a sound one does not make up for a model's input.
+    kept = [
+        (it, fault)
+        for it, fault in judged
+        if it.fact.purpose != "matrix" or (fault and it.node in work.behind_statistics)
+    ]
+    return work.findings("log_scale", kept)

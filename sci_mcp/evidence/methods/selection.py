@@ -1,0 +1,108 @@
+"""Features that were chosen on the very samples that cross-validation then tests."""
+
+import re
+from collections.abc import Iterator
+
+from sci_mcp.compute.probes.facts import Analysis
+from sci_mcp.evidence.claims.stance import clause_around
+from sci_mcp.evidence.claims.text import Sentence
+from sci_mcp.evidence.findings import Finding, Place, Unchecked
+from sci_mcp.evidence.lineage import Node
+from sci_mcp.evidence.methods.learning import Lesson, lessons_in, matrices_read, sample_ids
+from sci_mcp.evidence.methods.work import PERFORMANCE, Work, method_rule, performance_in
+
+_CROSS_VALIDATION = r"cross.?validat\w*|\b(?:LOO(?:CV)?|CV)\b|leave.one.out|out.of.fold|\b(?:\d+|five|ten|k).fold\b(?! (?:chang|higher|lower|incr|decr))"
+_TUNING = r"lambda|λ|penalty|hyper-?param|tun(?:ed|ing)|regulari[sz]ation|external|independent|validation (?:cohort|set|series)|\btraining AUC"
+_ADMITTED = r"optimistic|biased|over-?estimat|inflated|selection bias|leak|not an? (?:\w+ )?estimate"
+_MOST_CLAIMS = 10
+
+
+@method_rule("selection_before_cv", needs_text=True)
+def selection_before_cv(work: Work) -> Iterator[Finding | Unchecked]:
+    """Cross-validation that only tunes a penalty claims nothing, so the rule starts from a reported score."""
+    claims = [it for it in work.case.asserts(_CROSS_VALIDATION) if _reports_score(it)]
+    sites = _sites(work) if claims else {}
+    if claims and not sites:
+        yield Unchecked("the text gives a cross-validated score, and no cross-validation was seen in any run")
+    done = set()
+    for sentence in claims[:_MOST_CLAIMS] if sites else []:
+        site = _reported_site(work, sentence, sites)
+        if site in done or re.search(_ADMITTED, sentence.text, re.I) or not (lesson := _leak_into(work, site)):
+            continue
+        done.add(site)
+        statement = work.lineage.statement(site)
+        yield Finding(
+            rule="selection_before_cv",
+            level="warn" if lesson.guessed or work.admits(_ADMITTED) else "fail",
+            message=f"The cross-validated score is too high by an unknown amount: {lesson.name} "
+            f"{'seems to have chosen' if lesson.guessed else 'chose'} among {lesson.n_features} features with the labels "
+            f"of all {lesson.seen.fact.n_samples} samples, including those that each fold then tests.",
+            evidence=[sentence.place(), lesson.seen.place(), Place(run=site.number, line=statement and statement.line)],
+            fix="Repeat the selection inside each fold (in a Pipeline, or in the loop), and report that score.",
+            about="cross-validation",
+        )
+
+
+def _reports_score(sentence: Sentence) -> bool:
+    for found in re.finditer(_CROSS_VALIDATION, sentence.text, re.I):
+        clause = sentence.text[slice(*clause_around(sentence.text, *found.span()))]
+        names_metric = re.search(PERFORMANCE, " ".join([clause, *sentence.columns]), re.I)
+        is_direct = re.match(rf"\W+(?:\w+ )?(?:{PERFORMANCE})", sentence.text[found.end() :], re.I)
+        if is_direct or (names_metric and not re.search(_TUNING, clause, re.I)):
+            return performance_in(sentence) is not None
+    return False
+
+
+def _sites(work: Work) -> dict[Node, bool]:
+    """Every statement that cross-validates, in order, and whether it does so only to tune."""
+    sites = {}
+    for node, statement in work.statements():
+        facts = [it.fact for it in work.analyses_at.get(node, [])]
+        folds = {sample_ids([it]) for it in facts if it.purpose == "fit"}
+        is_loop = statement.holdout and bool(work.lineage.parents(node))
+        if is_loop or len(folds) > 2 or any(it.purpose == "cross_validation" for it in facts):
+            sites[node] = False
+        elif any(it.purpose == "tuning" for it in facts):
+            sites[node] = True
+    return sites
+
+
+def _reported_site(work: Work, sentence: Sentence, sites: dict[Node, bool]) -> Node:
+    """The one that the number came from; failing that, the latest that does more than tune."""
+    number = performance_in(sentence)
+    behind = work.lineage.ancestors(*(work.holders_of(number) if number else []), narrow=True)
+
+    def likelihood(site: Node) -> tuple[bool, ...]:
+        learns = any(it.fact.purpose != "matrix" for it in work.analyses_at.get(site, []))
+        return site in behind, not sites[site], learns or bool(matrices_read(work, site))
+
+    return max(reversed(sites), key=likelihood)
+
+
+def _leak_into(work: Work, site: Node) -> Lesson | None:
+    here = list(lessons_in(work, [site]))
+    folds = [it.seen.fact for it in here if it.seen.fact.purpose in ("fit", "tuning", "cross_validation")]
+    data = folds or matrices_read(work, site)
+    earlier = [node for node in work.lineage.ancestors(site, narrow=True) if node != site]
+    # Within one statement, a selection that ran on a single set of samples cannot have been inside the folds.
+    beside = [it for it in here if it.seen.fact.purpose == "test" and it.samples]
+    beside = beside if len({it.samples for it in beside}) == 1 and folds else []
+    lessons = [it for it in (*beside, *lessons_in(work, earlier)) if it.seen.fact.purpose != "correction"]
+    # A step that is given every feature again has been narrowed by nothing.
+    widest = max((it.n_features for it in here), default=0) if not beside else max(it.n_features for it in folds)
+    leaks = [it for it in lessons if it.n_features > max(widest, 5) and _covers(it, data)]
+    return min(leaks, key=lambda it: it.guessed, default=None)
+
+
+def _covers(lesson: Lesson, data: list[Analysis]) -> bool:
+    tested = sample_ids(data)
+    if tested and lesson.samples:
+        return len(tested & lesson.samples) >= 0.9 * len(tested)
+    sizes = [it.n_samples if it.purpose != "matrix" or it.samples else max(it.n_samples, it.n_features) for it in data]
+    return (
+        any(
+            0.5 * lesson.seen.fact.n_samples <= size <= lesson.seen.fact.n_samples
+            for size in (*sizes, *(it.n_samples for it in data))
+        )
+        or not data
+    )

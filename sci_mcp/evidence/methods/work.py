@@ -1,0 +1,227 @@
+"""The analysis as the probes saw it, and which of it the results under review rest on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from typing import Generic, TypeVar
+
+from sci_mcp.compute.probes.facts import Analysis, Fact, Method, PValues, Statement, facts_of
+from sci_mcp.compute.probes.report import table_facts
+from sci_mcp.evidence.case import Case, Rule
+from sci_mcp.evidence.claims.numbers import Number, as_number, numbers_in
+from sci_mcp.evidence.claims.text import Sentence
+from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
+from sci_mcp.evidence.lineage import Edges, Lineage, Node, node_of
+from sci_mcp.record.runs import Run
+
+F = TypeVar("F", bound=Fact, covariant=True)
+G = TypeVar("G", bound=Fact)
+
+PERFORMANCE = r"\bAU(?:RO)?Cs?\b|area under|\bC[- ](?:index|statistic)|accura(?:cy|te)|concordance"
+
+
+@dataclass(frozen=True, eq=False)
+class Seen(Generic[F]):
+    fact: F
+    run: int | None
+    node: Node
+    """The statement that it was seen in, or the version of the table that shows it."""
+
+    @property
+    def order(self) -> tuple[int, int]:
+        return self.run or 0, self.fact.line or 2**31
+
+    def place(self) -> Place:
+        if self.node.kind == "version":
+            return Place(run=self.run, file=self.node.name, version=self.node.number)
+        return Place(run=self.run, line=self.fact.line)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """What is wrong with one fact, in words that serve both a run's own warning and a review."""
+
+    message: str
+    fix: str
+    about: str
+    level: Level = "fail"
+
+
+class Work:
+    def __init__(self, case: Case) -> None:
+        self.case = case
+        self.lineage: Lineage = case.lineage
+        self._seen: dict[type[Fact], list[Seen[Fact]]] = {}
+        self._nodes: dict[type[Fact], set[Node]] = {}
+        self._judged: dict[object, list[Finding]] = {}
+
+    def seen(self, kind: type[G]) -> list[Seen[G]]:
+        """In the order of the runs."""
+        if kind not in self._seen:
+            typed = [it for it in self._from_tools if isinstance(it.fact, kind)]
+            ran = [self._locate(run, fact) for run in self.lineage.runs.values() for fact in facts_of(run, kind)]
+            self._seen[kind] = sorted([*typed, *ran], key=lambda it: it.order)
+        return self._seen[kind]  # type: ignore[return-value]
+
+    @cached_property
+    def analyses(self) -> list[Seen[Analysis]]:
+        return [it for it in self.seen(Analysis) if it.fact.ok]
+
+    @cached_property
+    def analyses_at(self) -> dict[Node, list[Seen[Analysis]]]:
+        found = defaultdict(list)
+        for it in self.analyses:
+            found[it.node].append(it)
+        return dict(found)
+
+    @cached_property
+    def value_nodes(self) -> dict[str, Node]:
+        return {name: self.lineage.value_node(name, value.run) for name, value in self.case.values.items()}
+
+    @cached_property
+    def live(self) -> Edges:
+        """All that a current artifact or value was made from. The rest was tried and left, or only printed."""
+        versions = map(node_of, self.case.artifacts.values())
+        return self.lineage.ancestors(*versions, *self.value_nodes.values(), narrow=True)
+
+    @cached_property
+    def behind_statistics(self) -> Edges:
+        """All that a test, a fit or a table of statistics was computed from."""
+        nodes = [it.node for it in (*self.analyses, *self.seen(PValues)) if getattr(it.fact, "purpose", "") != "matrix"]
+        return self.lineage.ancestors(*nodes, *self.value_nodes.values(), narrow=True)
+
+    def statements(self) -> Iterator[tuple[Node, Statement]]:
+        for run, statements in self.lineage.statements.items():
+            yield from ((Node("statement", number=run, part=index), it) for index, it in enumerate(statements))
+
+    def random_statements(self, how: str) -> list[Node]:
+        return [node for node, statement in self.statements() if statement.random == how]
+
+    def nodes_with(self, kind: type[Fact]) -> set[Node]:
+        if kind not in self._nodes:
+            self._nodes[kind] = {it.node for it in self.seen(kind)}
+        return self._nodes[kind]
+
+    def once(self, judge: Callable[["Work"], list[Finding]]) -> list[Finding]:
+        """For rules that share one examination."""
+        if judge not in self._judged:
+            self._judged[judge] = judge(self)
+        return self._judged[judge]
+
+    @cached_property
+    def _call_counts(self) -> dict[tuple[Node, str], int]:
+        return {(it.node, it.fact.function): it.fact.count for it in self.seen(Method) if not it.fact.inner}
+
+    def times_called(self, seen: Seen[Analysis]) -> int:
+        return self._call_counts.get((seen.node, seen.fact.source), 1)
+
+    def results_of(self, sources: Iterable[Node]) -> list[Place]:
+        """The current artifacts and values that were made from any of these."""
+        reached = self.lineage.spread(sources, narrow=True)
+        versions = [it for it in self.case.artifacts.values() if node_of(it) in reached]
+        values = [self.case.values[name] for name, node in self.value_nodes.items() if node in reached]
+        places = [Place(file=it.path, version=it.version) for it in versions]
+        return places + [Place(run=it.run, quote=f"{{{{{it.name}}}}}") for it in values]
+
+    def says(self, pattern: str) -> bool:
+        """Whether the text, or the plan, speaks of something at all."""
+        plan = (text for it in self.case.steps.values() for text in (it.method, it.note, it.override, *it.assumptions))
+        return bool(self.case.mentions(pattern)) or any(re.search(pattern, text, re.I) for text in plan)
+
+    def admits(self, pattern: str) -> bool:
+        """Whether it does so without denying it: "no confounding was found" admits nothing."""
+        for sentence in self.case.sentences:
+            for found in re.finditer(pattern, sentence.text, re.I):
+                if not re.search(_DENIAL, sentence.text[: found.start()], re.I):
+                    return True
+        return any(re.search(pattern, f"{it.note} {it.override}", re.I) for it in self.case.steps.values())
+
+    def holders_of(self, number: Number) -> list[Node]:
+        """The named values and the ROC curves that a figure of performance could have come from."""
+        values = [(as_number(it.value), self.value_nodes[name]) for name, it in self.case.values.items()]
+        curves = [(it.fact.auc, it.node) for it in self.analyses if it.fact.purpose == "score"]
+        return [node for true, node in (*values, *curves) if true is not None and number.could_be(true, exact=True)]
+
+    def findings(self, name: str, judged: Iterable[tuple[Seen[Fact], Fault | None]]) -> Iterator[Finding]:
+        """One finding for each fault that still matters. A fact paired with None is of the same sort, and sound."""
+        pairs = list(judged)
+        sound = [seen for seen, fault in pairs if fault is None]
+        last_sound = max((seen.order for seen in sound), default=(0, 0))
+        is_replaced = any(seen.node in self.live for seen in sound)
+        groups: dict[str, list[tuple[Seen[Fact], Fault]]] = defaultdict(list)
+        for seen, fault in pairs:
+            printed_last = seen.node.kind != "version" and seen.order >= last_sound and not is_replaced
+            if fault and (seen.node in self.live or (printed_last and self.case.documents)):
+                groups[fault.about].append((seen, fault))
+        for about, members in list(groups.items())[:_MOST_FINDINGS]:
+            members.sort(key=lambda it: (it[0].node not in self.live, it[1].level != "fail"))
+            seen, fault = members[0]
+            certain = self.live.get(seen.node) is False or seen.node not in self.live
+            places = [*(it.place() for it, _ in members[:3]), *self.results_of(it.node for it, _ in members)[:4]]
+            level = fault.level if certain else "warn"
+            yield Finding(
+                rule=name, level=level, message=fault.message, evidence=distinct(places), fix=fault.fix, about=about
+            )
+
+    def _locate(self, run: Run, fact: G) -> Seen[G]:
+        path = getattr(fact, "file", "")
+        written = next((use for use in run.wrote if use.path == path and fact.line is None), None)
+        return Seen(fact, run.id, node_of(written) if written else self.lineage.site(run.id, fact))
+
+    @cached_property
+    def _from_tools(self) -> list[Seen[Fact]]:
+        """Tables that no run wrote have not been looked at yet."""
+        typed = [it for it in self.case.artifacts.values() if it.maker.tool == "artifact_write"]
+        record = self.case.record
+        return [Seen(fact, None, node_of(it)) for it in typed for fact in table_facts(record, it.path, it.sha256)]
+
+
+_DENIAL = (
+    r"\b(?:no|not|never|without|neither|nor|free of|absence of|rul\w+ out|avoid\w*|prevent\w*)\b(?:\W+\w+){0,3}\W*$"
+)
+_MOST_FINDINGS = 10
+
+
+def work_of(case: Case) -> Work:
+    """One for all the rules of a review."""
+    if "_work" not in vars(case):
+        vars(case)["_work"] = Work(case)
+    work: Work = vars(case)["_work"]
+    return work
+
+
+def method_rule(
+    name: str, *, needs_text: bool = False
+) -> Callable[[Callable[[Work], Iterable[Finding | Unchecked]]], Rule]:
+    def declare(check: Callable[[Work], Iterable[Finding | Unchecked]]) -> Rule:
+        return Rule(name, wraps(check)(lambda case: check(work_of(case))), needs_text)
+
+    return declare
+
+
+def distinct(places: Iterable[Place]) -> list[Place]:
+    return list({place.model_dump_json(): place for place in places}.values())
+
+
+def performance_in(sentence: Sentence) -> Number | None:
+    """The first AUC or accuracy that a sentence gives."""
+    metric = re.search(PERFORMANCE, f"{sentence.text} {' '.join(sentence.columns)}", re.I)
+    numbers = [it for it in numbers_in(sentence.text) if 0 <= it.fraction <= 1 and it.relation in "=~"]
+    numbers = [it for it in numbers if not re.match(r"\s*(?:CI|confidence)", sentence.text[it.end :], re.I)]
+    return (
+        next((it for it in numbers if metric and it.start > metric.start()), numbers[0]) if metric and numbers else None
+    )
+
+
+def subject_of(analysis: Analysis) -> str:
+    """What to call it in a message."""
+    if analysis.file:
+        return f"`{analysis.source}` in {analysis.file}"
+    return f"`{analysis.source}`" if analysis.recovered or analysis.purpose == "matrix" else analysis.source
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
