@@ -23,6 +23,7 @@ from sci_mcp.sources.connectors.pages import Page, Row
 T = TypeVar("T")
 
 EMAIL_VARIABLE = "SCI_MCP_EMAIL"
+TIMEOUT_SECONDS = 60.0
 _LONGEST_URL = 300
 _READ_AT_ONCE = 100_000  # bytes; a larger reply is read in a thread
 
@@ -87,11 +88,11 @@ class Connector:
             position = {key: arguments.pop(key, value) for key, value in start.items()}
         return await self._fetch(name, self._checked(name, arguments) | position)
 
-    async def download(self, name: str, /, **arguments: Any) -> Download:
-        """A `file` operation's file, kept in the user's cache until `cache_seconds` old."""
-        return await self.download_url(name, self.request(name, self._checked(name, arguments)).url)
+    async def download(self, name: str, /, *, keep: bool = False, **arguments: Any) -> Download:
+        """A `file` operation's file. The cached one serves until `cache_seconds` old; with `keep`, for good."""
+        return await self.download_url(name, self.request(name, self._checked(name, arguments)).url, keep=keep)
 
-    async def download_url(self, name: str, url: str) -> Download:
+    async def download_url(self, name: str, url: str, *, keep: bool = False) -> Download:
         """The same, from a URL that the service gave."""
         operation = self.operation(name)
 
@@ -103,7 +104,8 @@ class Connector:
             if not start or not pages.begins_well(operation, start):
                 raise BadData(f"{self.manifest.title} sent a file of the wrong kind.", pages.CHANGED)
 
-        request = Request(self._own(url), service=self.service, cache_seconds=operation.cache_seconds)
+        request = Request(self._own(url), service=self.service, cache_seconds=0 if keep else operation.cache_seconds)
+        request = replace(request, timeout_seconds=TIMEOUT_SECONDS)
         return await self.call.http.download(request, refresh=self._fresh, check=check)
 
     async def collect(self, name: str, values: dict[str, Any]) -> Answer:
@@ -117,6 +119,10 @@ class Connector:
         total = len(page.rows) if page.total is None else page.total
         stopped = f"The service gave {len(page.rows)} of {total}." if len(page.rows) < total else ""
         return Answer(page.rows, self.source(page), total, _about(operation, page), stopped)
+
+    def forget_file(self, name: str) -> None:
+        """Drop a downloaded file that turned out to be unusable."""
+        self.call.http.forget(Request(self.request(name, {}).url, service=self.service))
 
     def answer_with(self, download: Download) -> Answer:
         source = self._source(download.url, download.fetched_at)
@@ -143,6 +149,7 @@ class Connector:
             json={"query": operation.graphql, "variables": body} if operation.graphql else body or None,
             content=text.encode() if text else None,
             follow_redirects=max(operation.statuses) < 300,
+            timeout_seconds=TIMEOUT_SECONDS,
             service=self.service,
             cache_seconds=0 if self._fresh else operation.cache_seconds,
         )

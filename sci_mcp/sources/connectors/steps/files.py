@@ -37,7 +37,7 @@ async def gene_sets(reactome: Connector, name: str, values: dict[str, Any]) -> A
     try:
         gmt = await to_thread.run_sync(_only_gmt, answer.file)
     except (zipfile.BadZipFile, zlib.error, EOFError, ValueError) as error:
-        reactome.call.http.forget(reactome.request(name, values))
+        reactome.forget_file(name)
         raise BadData(f"Reactome's archive cannot be read: {error}.", CHANGED) from None
     facts = {"bytes": len(gmt), "sha256": hashlib.sha256(gmt).hexdigest(), "gene_sets": len(gmt.splitlines())}
     return replace(answer, results=[facts], file=gmt)

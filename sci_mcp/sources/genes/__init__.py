@@ -1,0 +1,1 @@
+"""Resolves names and identifiers to genes, and never picks between equals."""

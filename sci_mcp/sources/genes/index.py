@@ -1,0 +1,147 @@
+"""The rules by which a query comes to one gene, to several or to none. They are the same whatever the source."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sci_mcp.sources.connectors.pages import Row
+from sci_mcp.sources.genes.names import Query, classify, tidy, undated
+
+_RANKS = ("symbol", "previous_symbol", "merged_symbol", "alias")
+_WORDS = {
+    "symbol": "the symbol",
+    "previous_symbol": "a previous symbol",
+    "merged_symbol": "a merged symbol",
+    "alias": "an alias",
+}
+_SHOWN = ("symbol", "name", "hgnc_id", "entrez_id", "ensembl_id", "locus_type")
+
+
+class Gene(NamedTuple):
+    """Lists are joined by `|`, as in HGNC's table."""
+
+    symbol: str
+    name: str = ""
+    hgnc_id: str = ""
+    entrez_id: str = ""
+    ensembl_id: str = ""
+    locus_type: str = ""
+    previous_symbols: str = ""
+    aliases: str = ""
+    transcripts: str = ""
+    """RefSeq and Ensembl ids, without versions."""
+
+    def shown(self) -> Row:
+        return {field: value for field, value in zip(_SHOWN, self, strict=False) if value}
+
+
+class Withdrawn(NamedTuple):
+    symbol: str
+    hgnc_id: str
+    merged_into: str
+    """HGNC ids, joined by `|`."""
+
+
+class GeneIndex:
+    def __init__(self, genes: Sequence[Gene], withdrawn: Iterable[Withdrawn] = ()) -> None:
+        self._genes = genes
+        self._by: dict[str, dict[str, list[Gene]]] = {}
+        self._withdrawn = {key.upper(): it for it in withdrawn for key in (it.symbol, it.hgnc_id)}
+
+    def resolve(self, text: str) -> Row:
+        query = classify(text)
+        result = self._by_name(tidy(text)) if query.kind == "name" else self._by_id(query)
+        return {"query": text, **with_version_note(result, query)}
+
+    def _by_id(self, query: Query) -> Row:
+        field = "transcripts" if query.kind in ("refseq_id", "ensembl_transcript") else query.kind
+        if genes := self._find(field, query.key):
+            return verdict(genes, query.kind)
+        if merged := self._merged(query.key):
+            return verdict(merged, "merged_id", f"{query.key} was withdrawn, and merged into {_listed(merged)}.")
+        return self._nothing(query.key)
+
+    def _by_name(self, name: str) -> Row:
+        key = name.upper()
+        matches = self._matches(key)
+        if spellings := undated(key):
+            return self._by_date(name, spellings, matches)
+        if not matches:
+            return self._nothing(key)
+        rank, genes = next(iter(matches.items()))
+        if rank == "symbol":  # in flies, dl and Dl are two genes
+            genes = [gene for gene in genes if gene.symbol == name] or genes
+        others = {gene.symbol: how for how, more in reversed(matches.items()) for gene in more if gene not in genes}
+        notes = [_how_named(name, rank, genes), *(f"It is also {_WORDS[how]} of {it}." for it, how in others.items())]
+        result = verdict(genes, rank, " ".join(filter(None, notes)))
+        return result | {"also_matches": list(others)} if others else result
+
+    def _by_date(self, name: str, spellings: list[str], literal: dict[str, list[Gene]]) -> Row:
+        """A spelling that was once an official symbol is a likelier origin than one that never was."""
+        matches = [found for spelling in spellings if (found := self._matches(spelling))]
+        official = [found for found in matches if found.keys() - {"alias"}]
+        genes = list(
+            dict.fromkeys(it for found in (literal, *(official or matches)) for same in found.values() for it in same)
+        )
+        said = f"{name} looks like a symbol that a spreadsheet turned into a date"
+        if not genes:
+            return {"status": "not_found", "note": f"{said}, but no gene fits."}
+        return verdict(genes, "date", f"{said}: {_listed(genes, 'or')}. Check the source of the list.")
+
+    def _matches(self, key: str) -> dict[str, list[Gene]]:
+        """The strongest kind of match first."""
+        found = (
+            self._find("symbol", key),
+            self._find("previous_symbols", key),
+            self._merged(key),
+            self._find("aliases", key),
+        )
+        return {rank: genes for rank, genes in zip(_RANKS, found, strict=True) if genes}
+
+    def _merged(self, key: str) -> list[Gene]:
+        if key not in self._withdrawn:
+            return []
+        return [gene for id in self._withdrawn[key].merged_into.split("|") for gene in self._find("hgnc_id", id)]
+
+    def _nothing(self, key: str) -> Row:
+        if gone := self._withdrawn.get(key):
+            return {"status": "not_found", "note": f"HGNC withdrew {gone.symbol} ({gone.hgnc_id}), with no successor."}
+        if "///" in key or "," in key or ";" in key:
+            return {"status": "not_found", "note": "This looks like several names; give each as a query of its own."}
+        return {"status": "not_found"}
+
+    def _find(self, field: str, key: str) -> list[Gene]:
+        if field not in self._by:  # most lists need two or three of the seven
+            table: dict[str, list[Gene]] = {}
+            column = Gene._fields.index(field)
+            for gene in self._genes:
+                if gene[column]:
+                    for value in {*gene[column].upper().split("|")}:
+                        table.setdefault(value, []).append(gene)
+            self._by[field] = table
+        return self._by[field].get(key, [])
+
+
+def verdict(genes: Sequence[Gene], matched_by: str, note: str = "") -> Row:
+    noted = {"note": note} if note else {}
+    if len(genes) == 1:
+        return {"status": "found", **genes[0].shown(), "matched_by": matched_by, **noted}
+    candidates = [gene.shown() for gene in sorted(genes)]
+    return {"status": "ambiguous", "matched_by": matched_by, "candidates": candidates, **noted}
+
+
+def with_version_note(result: Row, query: Query) -> Row:
+    if not query.versioned:
+        return result
+    return result | {"note": f"Looked up without its version, as {query.key}. {result.get('note', '')}".strip()}
+
+
+def _how_named(name: str, rank: str, genes: list[Gene]) -> str:
+    if len(genes) > 1:
+        return f"{name} is {_WORDS[rank]} of {_listed(genes)}; none was picked."
+    said = {"previous_symbol": "was renamed", "merged_symbol": "was merged into", "alias": "is an alias of"}
+    return f"{name} {said[rank]} {genes[0].symbol}." if rank in said else ""
+
+
+def _listed(genes: Sequence[Gene], joint: str = "and") -> str:
+    *first, last = sorted(gene.symbol for gene in genes)
+    return f"{', '.join(first)} {joint} {last}" if first else last

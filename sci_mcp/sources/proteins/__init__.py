@@ -1,0 +1,1 @@
+"""Resolves accessions and names to UniProt entries, and describes them."""
