@@ -102,7 +102,7 @@ def test_every_symbol_and_alias_of_the_table_follows_the_rules(look, shared_serv
     approved = {row["Approved symbol"] for row in rows if row["Status"] == "Approved"}
     taken = {name.upper() for row in rows for name in (row["Approved symbol"], *row["Previous symbols"].split(", "))}
     owners = defaultdict(set)
-    for row in rows:
+    for row in (row for row in rows if row["Status"] == "Approved"):
         for alias in row["Alias symbols"].upper().split(", "):
             owners[alias].add(row["Approved symbol"])
     shared = {alias: genes for alias, genes in owners.items() if len(genes) > 1 and alias not in taken and alias}
