@@ -16,4 +16,6 @@ def recorded_project(folder: Path, policy_file: Path | None = None) -> Iterator[
     if not bench.record.db.exists():
         raise NotFound(f"Nothing has been recorded in {bench.project.root}.", "Name the project with --project DIR.")
     with closing(bench.record):
+        if bench.record.db.is_writable():
+            bench.record.recover()
         yield bench

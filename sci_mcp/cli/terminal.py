@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 
 import click
+
+VERDICT_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -19,9 +22,16 @@ def say(text: object = "", *, bold: bool = False, colour: str | None = None) -> 
 def say_table(rows: Iterable[Sequence[object]], indent: str = "") -> None:
     """Aligned columns, a line a row, so that the output can be searched."""
     cells = [[" ".join(inert("" if cell is None else cell).split()) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
     for row in cells:
-        click.echo(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        click.echo(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=False)).rstrip())
+
+
+def say_section(title: str, rows: Iterable[Sequence[object]]) -> None:
+    """Nothing, if there are no rows."""
+    if listed := list(rows):
+        say(f"\n{title}", bold=True)
+        say_table(listed, indent="  ")
 
 
 def size_in_words(size: float) -> str:

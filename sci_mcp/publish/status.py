@@ -60,13 +60,12 @@ def _dataset(it: Dataset) -> dict[str, Any]:
 
 
 def _run(it: Run) -> dict[str, Any]:
-    first_line = next((line for line in it.code.splitlines() if line.strip()), "")
     return _set(
         run=it.id,
         language=it.language,
         status=it.status,
         step=it.step,
-        code=first_line[:80],
+        code=it.first_line,
         error=it.error and it.error.message[:120],
         imported=it.imported,
     )

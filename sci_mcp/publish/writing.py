@@ -20,7 +20,7 @@ async def write_artifact(
     written = content if isinstance(content, bytes) else filled.text.encode()
     if len(written) > call.policy.limits.file_mb << 20:
         raise TooLarge(f"The content is larger than `limits.file_mb`, {call.policy.limits.file_mb}.", "Split it.")
-    version = await call.save(path, written, inputs=[*used, *filled.inputs], step=step)
+    version = await call.save(path, written, inputs=[*used, *filled.inputs], values=filled.values, step=step)
     await hooks.bind(call, version, filled)
     result = {"path": version.path, "version": version.version, "sha256": version.sha256}
     return result | await hooks.state_of(call, version)

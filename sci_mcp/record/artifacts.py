@@ -56,6 +56,12 @@ class Version(Stored):
     created: str = Field(default_factory=now)
     maker: Maker
 
+    def described(self) -> str:
+        """Who made it, for a person."""
+        maker = self.maker
+        who = f"run {maker.run}" if maker.run else "edited by hand" if maker.by == "user" else maker.tool or maker.by
+        return who + " (possibly)" * maker.possible + " (imported)" * self.imported
+
     def as_use(self) -> FileUse:
         return FileUse(path=self.path, sha256=self.sha256, version=self.version, possible=self.maker.possible)
 

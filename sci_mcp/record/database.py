@@ -1,5 +1,6 @@
 """The record's SQLite file: opening it, its format version and its transactions."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -31,6 +32,9 @@ class Database:
 
     def exists(self) -> bool:
         return self._connection is not None or self.path.exists()
+
+    def is_writable(self) -> bool:
+        return os.access(self.path, os.W_OK)
 
     def rows(self, query: str, *parameters: Any) -> list[sqlite3.Row]:
         with self._lock, self._translating():

@@ -45,7 +45,7 @@ class Digests:
 
     def remember(self, path: Path, status: os.stat_result, sha256: str, began_ns: int) -> None:
         """`status` was taken, and `began_ns` noted, before the file was read."""
-        if began_ns - status.st_ctime_ns > _CLOCK_TICK_NS and self._db.exists() and os.access(self._db.path, os.W_OK):
+        if began_ns - status.st_ctime_ns > _CLOCK_TICK_NS and self._db.is_writable():
             with self._db.transaction() as db:
                 db.execute(
                     "REPLACE INTO digests VALUES (?, ?, ?)", (self._project.name_of(path), _stamp(status), sha256)

@@ -72,6 +72,10 @@ class Run(Stored):
     uses: list[VariableUse] = []
     observations: list[Observation] = []
 
+    @property
+    def first_line(self) -> str:
+        return self.code.strip().partition("\n")[0][:80]
+
 
 class Value(Entry):
     """A result that a run named with `sci.value`."""

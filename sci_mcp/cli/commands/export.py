@@ -1,0 +1,83 @@
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sci_mcp.cli.options import policy_option, project_option
+from sci_mcp.cli.terminal import say
+from sci_mcp.files import PARTIAL_PREFIX
+
+if TYPE_CHECKING:
+    from sci_mcp.calls import Workbench
+
+
+@click.command("export")
+@click.argument("target", metavar="[FOLDER | FILE.zip]", required=False, type=click.Path(path_type=Path))
+@project_option
+@policy_option
+@click.option("--notebooks", "notebooks_only", is_flag=True, help="Only the notebooks, not the whole crate.")
+@click.option("--own-data", is_flag=True, help="Also include your own input files, which are otherwise only named.")
+@click.option("--license", "licence", metavar="URL", help="The licence under which you share the work.")
+def command(
+    target: Path | None,
+    folder: Path,
+    policy_file: Path | None,
+    notebooks_only: bool,
+    own_data: bool,
+    licence: str | None,
+) -> None:
+    """Write the project as an RO-Crate, with notebooks, that others can open and replay.
+
+    The default is PROJECT-crate.zip in this folder. Sealed data is never included, and nothing is overwritten.
+    """
+    from sci_mcp.cli.opening import recorded_project
+    from sci_mcp.publish.export.notebooks import notebooks
+
+    target = (target or Path(f"{folder.resolve().name}-{'notebooks' if notebooks_only else 'crate.zip'}")).resolve()
+    if target.exists() and not (target.is_dir() and not any(target.iterdir())):
+        raise click.ClickException(f"{target} exists. Name another, or remove it.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        recorded_project(folder, policy_file) as bench,
+        tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=target.parent) as scratch,
+    ):
+        (made := Path(scratch, "export")).mkdir()
+        if notebooks_only:
+            for name, text in notebooks(bench.record, bench.record.runs.all()):
+                (made / name).write_text(text, encoding="utf-8")
+        else:
+            _write_crate(bench, made, own_data, licence)
+        if target.suffix == ".zip":
+            made = Path(shutil.make_archive(str(made), "zip", made))
+        made.replace(target)
+    say(target)
+
+
+def _write_crate(bench: "Workbench", folder: Path, own_data: bool, licence: str | None) -> None:
+    from sci_mcp.evidence.plan.states import States
+    from sci_mcp.evidence.review.engine import assess
+    from sci_mcp.publish.export.crate import Crate
+    from sci_mcp.publish.page import render_page
+    from sci_mcp.publish.replay.origins import content_in_project
+    from sci_mcp.publish.standing import current_artifacts
+
+    record, policy = bench.record, bench.policies.current()
+    artifacts, review = current_artifacts(record, policy), assess(record)
+    findings = {
+        "verdict": review.verdict,
+        "findings": [it.model_dump(exclude_none=True) for it in review.open],
+        "waived": [it.model_dump(exclude_none=True) for it in review.waived],
+        **review.review.model_dump(include={"checked", "not_checked", "digest"}),
+        "plan": States(record).plan(),
+    }
+    documents = {
+        "report.html": ("The report, with its review and lineage.", render_page(record, review, artifacts)),
+        "review.json": ("The review and the plan at the time of export.", json.dumps(findings, indent=2)),
+    }
+    crate = Crate(record, content_in_project(record, policy), folder, artifacts, own_data=own_data)
+    crate.write(documents, licence)
+    for path, reason in crate.left_out.items():
+        say(f"Named but not included: {path}: {reason}")

@@ -1,0 +1,41 @@
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from sci_mcp.cli.options import policy_option
+
+_BLOCKS = 2  # the exit status on which Claude Code and Kimi Code send standard error back to the model
+
+
+@click.command("hook")
+@click.argument("event", type=click.Choice(["stop"]))
+@policy_option
+def command(event: str, policy_file: Path | None) -> None:
+    """For a client's Stop hook: review the project, and send the agent back while the verdict is fail.
+
+    It reads the client's JSON on standard input. After three rounds it lets the agent stop.
+    """
+    from sci_mcp.cli.calling import call_tool
+    from sci_mcp.server.assemble import workbench_for
+
+    try:
+        folder = Path(json.loads(sys.stdin.read() or "{}").get("cwd", "."))
+    except (ValueError, AttributeError, TypeError):
+        raise click.ClickException("Standard input is not a hook's JSON object.") from None
+    bench = workbench_for(folder, policy_file)
+    if not bench.record.db.exists():
+        return
+    outcome = call_tool(bench, "review", {})
+    if outcome.error:
+        raise outcome.error
+    review = outcome.body
+    if review["verdict"] != "fail":
+        return
+    findings = "\n".join(f"- {it['message']} Fix: {it['fix']}" for it in review["findings"] if it["level"] == "fail")
+    if "stop" in review:
+        click.echo(json.dumps({"systemMessage": f"sci-mcp's review still fails; see `sci-mcp status`.\n{findings}"}))
+        return
+    click.echo(f"sci-mcp's review fails. Mend these, or say plainly that they are open:\n{findings}", err=True)
+    sys.exit(_BLOCKS)

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import click
+
+from sci_mcp.cli.options import policy_option, project_option
+from sci_mcp.cli.terminal import say, say_section, say_table
+
+
+@click.command("log")
+@click.argument("number", metavar="[RUN]", type=int, required=False)
+@project_option
+@policy_option
+def command(number: int | None, folder: Path, policy_file: Path | None) -> None:
+    """List every run, failed ones too, or show one run's code and output."""
+    from sci_mcp.cli.opening import recorded_project
+
+    with recorded_project(folder, policy_file) as bench:
+        runs = bench.record.runs.all() if number is None else [bench.record.runs.get(number)]
+    say_table(
+        (run.id, run.started[:19], run.language, run.status, run.step, "imported" * run.imported, run.first_line)
+        for run in runs
+    )
+    for run in runs if number is not None else ():
+        texts = {
+            "Code": run.code,
+            "Output": run.stdout + (run.result or ""),
+            "Messages": "\n".join([*run.messages, run.stderr]),
+            "Warnings": "\n".join(run.warnings),
+            "Error": (run.error.traceback or run.error.message) if run.error else "",
+        }
+        for title, text in texts.items():
+            if text.strip():
+                say(f"\n{title}", bold=True)
+                say(text.rstrip())
+        for title, files in (("Read", run.read), ("Wrote", run.wrote)):
+            say_section(title, [(it.path, it.version and f"v{it.version}", "possibly" * it.possible) for it in files])

@@ -1,0 +1,60 @@
+import sys
+import tempfile
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from sci_mcp.cli.options import policy_option, project_option
+from sci_mcp.cli.terminal import say, say_table
+
+if TYPE_CHECKING:
+    from sci_mcp.publish.replay.stage import Replayed
+
+
+@click.command("replay")
+@click.argument("target", metavar="[ARTIFACT | CRATE]", required=False)
+@project_option
+@policy_option
+@click.option("--keep", is_flag=True, help="Keep the scratch folder, to look into a difference.")
+def command(target: str | None, folder: Path, policy_file: Path | None, keep: bool) -> None:
+    """Run again what made an artifact, a crate or all results, and compare the outputs.
+
+    It works in a scratch folder, in fresh kernels, with lookups answered from the record. The exit status is 1 if
+    anything differs.
+    """
+    import anyio
+
+    from sci_mcp.publish.replay.origins import content_in_project, is_crate, opened_crate
+    from sci_mcp.publish.replay.recipe import recipe_for
+    from sci_mcp.publish.replay.stage import Replay
+    from sci_mcp.server.assemble import workbench_for
+    from sci_mcp.tools import all_tools
+
+    original = workbench_for(folder, policy_file)
+    project, policy = original.project, original.policies.current()
+    with ExitStack() as stack:
+        if target and is_crate(Path(target)):
+            recipe, content = stack.enter_context(opened_crate(Path(target), policy))
+        else:
+            record = stack.enter_context(closing(original.record))
+            recipe = recipe_for(record, project.name_of(project.resolve(target)) if target else None)
+            content = content_in_project(record, policy)
+        place = (
+            tempfile.mkdtemp(prefix="sci-mcp-replay-") if keep else stack.enter_context(tempfile.TemporaryDirectory())
+        )
+        scratch = replace(project, root=Path(place).resolve(), replays=project.root)
+        reproduced = anyio.run(Replay(recipe, content, scratch, original.policies, all_tools()).perform, _tell)
+    if keep:
+        say(f"The replay's files are in {scratch.root}.")
+    say("Reproduced." if reproduced else "Not reproduced.", bold=True, colour="green" if reproduced else "red")
+    sys.exit(not reproduced)
+
+
+def _tell(replayed: "Replayed") -> None:
+    stage = replayed.stage
+    say(f"Run {stage.number} ({stage.run.language}){': ' if replayed.problem else ''}{replayed.problem}", bold=True)
+    outputs = [(it.verdict, name, it.why) for name, it in replayed.outputs.items()]
+    say_table([*outputs, *(("environment", change, "") for change in replayed.environment)], indent="  ")

@@ -1,0 +1,1 @@
+"""The record in forms that other software opens: notebooks and an RO-Crate."""

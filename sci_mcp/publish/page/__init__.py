@@ -1,0 +1,99 @@
+"""The project as one HTML page that needs no other file, no network and no script."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from sci_mcp import __version__
+from sci_mcp.evidence.citations.entries import SourceCheck
+from sci_mcp.evidence.claims.model import Claim
+from sci_mcp.evidence.claims.report import claims_of
+from sci_mcp.evidence.plan.states import States
+from sci_mcp.evidence.review.history import Reviewed, id_of
+from sci_mcp.publish.page.anchors import anchor
+from sci_mcp.publish.page.drawings import lineage_graph, plan_graph
+from sci_mcp.publish.page.exhibits import Exhibits, cell_anchor
+from sci_mcp.publish.page.prose import as_html
+from sci_mcp.publish.replay.recipe import environment_of
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Version
+from sci_mcp.record.database import now
+from sci_mcp.record.datasets import current_datasets, shared_samples
+
+_MOST_CARDS = 150
+_LONGEST_LOG = 6000
+_LARGEST_REPORT = 2 << 20
+
+
+@dataclass(frozen=True)
+class Report:
+    version: Version
+    html: Markup
+    claims: list[Claim]
+
+
+def render_page(record: Record, review: Reviewed, artifacts: list[Version]) -> str:
+    """`artifacts` are the current versions that may be shown. Reads the disk: use a thread."""
+    states, exhibits = States(record), Exhibits(record, artifacts)
+    reports = [_report(record, it, exhibits) for it in reversed(artifacts) if _is_report(it)]
+    bindings = [claim.binding for report in reports for claim in report.claims if claim.binding]
+    cited = {binding.file for binding in bindings}
+    by_interest = sorted(
+        artifacts, key=lambda it: (it.path not in cited, _is_report(it), not exhibits.picture(it.path))
+    )
+    cards = [exhibits.card(it, bindings) for it in by_interest[:_MOST_CARDS]]
+    history = defaultdict(list)
+    for version in record.artifacts.history():
+        history[version.path].append(version)
+    datasets, plan = current_datasets(record.entries), states.plan()
+    return _template().render(
+        project=record.project.root.name,
+        made=now()[:16].replace("T", " "),
+        version=__version__,
+        review=review,
+        reports=reports,
+        cards=cards,
+        cells={cell.anchor for card in cards for row in card.rows for cell in row},
+        others=by_interest[_MOST_CARDS:],
+        history=history,
+        known={it.path for it in artifacts},
+        state_of=states.of,
+        plan=plan,
+        plan_graph=plan_graph(states, plan),
+        lineage_graph=lineage_graph(states, artifacts, datasets),
+        datasets=datasets.values(),
+        shared_with=lambda name: sorted({it.dataset for it in shared_samples(datasets, name) if it.by != "name"}),
+        sources=record.entries.current(SourceCheck).values(),
+        runs=states.lineage.runs.values(),
+        environment_of=lambda run: environment_of(record, run),
+    )
+
+
+def _is_report(version: Version) -> bool:
+    return version.path.lower().endswith((".md", ".markdown")) and version.size <= _LARGEST_REPORT
+
+
+def _report(record: Record, version: Version, exhibits: Exhibits) -> Report:
+    text, claims = claims_of(record, version)
+    return Report(version, as_html(version.path, text, claims, exhibits.picture, set(exhibits.artifacts)), claims)
+
+
+def _abridged(text: str) -> str:
+    half = _LONGEST_LOG // 2
+    return (
+        text if len(text) <= _LONGEST_LOG else f"{text[:half]}\n[… {len(text) - 2 * half} characters …]\n{text[-half:]}"
+    )
+
+
+def _template() -> Any:
+    loader = FileSystemLoader(Path(__file__).parent)
+    environment = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.globals.update(anchor=anchor, cell_anchor=cell_anchor, id_of=id_of)
+    environment.filters.update(abridged=_abridged)
+    return environment.get_template("page.html")

@@ -1,0 +1,10 @@
+"""Ids within the page."""
+
+import hashlib
+
+
+def anchor(kind: str, *name: object) -> str:
+    """Safe whatever the name holds."""
+    if len(name) == 1 and isinstance(name[0], int):
+        return f"{kind}-{name[0]}"
+    return f"{kind}-{hashlib.sha256(repr(name).encode(errors='replace')).hexdigest()[:10]}"

@@ -1,0 +1,105 @@
+"""What the page shows of each artifact: a figure, or a table's first rows and those that the report cites."""
+
+import base64
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from sci_mcp.errors import SciError
+from sci_mcp.evidence.claims.model import Binding
+from sci_mcp.evidence.claims.numbers import as_number
+from sci_mcp.evidence.claims.tables import Table, is_table, read_table
+from sci_mcp.evidence.lineage import FIGURE_SUFFIXES
+from sci_mcp.publish.page.anchors import anchor
+from sci_mcp.publish.preview import preview
+from sci_mcp.publish.preview.subject import Subject
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Version
+
+_ROWS, _COLUMNS = 6, 9
+_ALL_PICTURES = 12 << 20  # so that the page can still be sent by e-mail
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    anchor: str | None = None
+
+
+@dataclass
+class Card:
+    version: Version
+    picture: str | None
+    columns: list[str] = field(default_factory=list)
+    rows: list[list[Cell]] = field(default_factory=list)
+    shape: tuple[int, int] | None = None
+
+
+class Exhibits:
+    def __init__(self, record: Record, artifacts: list[Version]) -> None:
+        self.artifacts = {it.path: it for it in artifacts}
+        self._record = record
+        self._pictures: dict[str, str | None] = {}
+        self._room = _ALL_PICTURES
+
+    def picture(self, path: str) -> str | None:
+        """A data URL. An SVG inside `img` can neither run a script nor load anything."""
+        if path not in self._pictures:
+            self._pictures[path] = None
+            if path.lower().endswith(FIGURE_SUFFIXES) and self._room > 0:
+                with suppress(SciError):  # the card then shows no picture
+                    self._pictures[path] = self._draw(self.artifacts[path])
+        return self._pictures[path]
+
+    def card(self, version: Version, bindings: list[Binding]) -> Card:
+        card = Card(version, self.picture(version.path))
+        if is_table(version.path):
+            with suppress(SciError), self._record.blobs.open(version.sha256) as stream:
+                cited = [
+                    it for it in bindings if (it.kind, it.file, it.version) == ("cell", version.path, version.version)
+                ]
+                _excerpt(card, read_table(version.path, stream), cited)
+        return card
+
+    def _draw(self, version: Version) -> str | None:
+        with self._record.blobs.open(version.sha256) as stream:
+            subject = Subject(version.path, stream, version.size, page=1)
+            if subject.suffix == "svg":
+                form, images = "svg+xml", [stream.read()] if version.size < self._room else []
+            else:
+                preview(subject)
+                form, images = "png", subject.images
+        self._room -= sum(map(len, images))
+        return f"data:image/{form};base64,{base64.b64encode(images[0]).decode()}" if images else None
+
+
+def cell_anchor(binding: Binding) -> str:
+    return anchor("cell", binding.file, binding.version, binding.row, binding.column)
+
+
+def _excerpt(card: Card, table: Table, cited: list[Binding]) -> None:
+    anchors = {
+        (row, table.columns.index(it.column)): cell_anchor(it)
+        for it in cited
+        if it.column in table.columns and (row := _row_of(table, it)) is not None
+    }
+    rows = sorted({*range(min(_ROWS, len(table.rows))), *(row for row, _ in anchors)})
+    columns = sorted({*range(min(_COLUMNS, len(table.columns))), *(column for _, column in anchors)})
+    card.shape = len(table.rows), len(table.columns)
+    card.columns = [table.columns[column] for column in columns]
+    card.rows = [
+        [Cell(_short(table.rows[row][column]), anchors.get((row, column))) for column in columns] for row in rows
+    ]
+
+
+def _row_of(table: Table, binding: Binding) -> int | None:
+    column = table.columns.index(binding.column or "")
+    named = (index for index, row in enumerate(table.rows) if binding.row in row)
+    return next(
+        (it for it in named if binding.value in (table.rows[it][column], as_number(table.rows[it][column]))), None
+    )
+
+
+def _short(cell: str) -> str:
+    if len(cell) > 9 and "." in cell and (number := as_number(cell)) is not None:
+        return f"{number:.5g}"
+    return cell if len(cell) <= 60 else cell[:60] + "…"

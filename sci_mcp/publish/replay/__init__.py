@@ -1,0 +1,1 @@
+"""Running recorded work again, elsewhere, and comparing what comes out."""

@@ -1,0 +1,128 @@
+"""Whether a file that was made again is the same as the recorded one."""
+
+import csv
+import gzip
+import hashlib
+import io
+import json
+import math
+import re
+import zlib
+from collections.abc import Callable
+from itertools import zip_longest
+from pathlib import PurePosixPath
+from typing import IO, Any, Literal, NamedTuple
+
+TOLERANCE = 1e-6
+"""Relative. Another BLAS or another processor moves the last digits."""
+
+_NOISE = 1e-12  # absolute: a sum that should be zero
+_LARGEST_IN_MEMORY = 256 << 20
+_PDF_STAMPS = re.compile(rb"/(?:CreationDate|ModDate) ?\([^)]*\)|/ID ?\[[^\]]*\]")
+
+
+class Comparison(NamedTuple):
+    verdict: Literal["identical", "equal", "different"]
+    why: str = ""
+
+
+def compare_files(path: str, recorded: IO[bytes], again: IO[bytes]) -> Comparison:
+    """For files whose checksums differ."""
+    try:
+        if _is_gzip(recorded) and _is_gzip(again):
+            recorded, again = gzip.GzipFile(fileobj=recorded), gzip.GzipFile(fileobj=again)  # type: ignore[assignment]
+            if _checksum(recorded) == _checksum(again):
+                return Comparison("equal", "but for its compression")
+        compare = _BY_SUFFIX.get(PurePosixPath(path.lower().removesuffix(".gz")).suffix)
+        return compare(recorded, again) if compare else Comparison("different", "its bytes differ")
+    except (ValueError, OSError, EOFError, csv.Error, zlib.error) as error:
+        return Comparison("different", f"its bytes differ, and it could not be parsed ({error})")
+
+
+def compare_values(recorded: Any, again: Any) -> Comparison:
+    if recorded == again:
+        return Comparison("identical")
+    if _close(recorded, again):
+        return Comparison("equal", "within tolerance")
+    return Comparison("different", f"{json.dumps(recorded)[:60]} became {json.dumps(again)[:60]}")
+
+
+def _close(first: Any, second: Any) -> bool:
+    if isinstance(first, dict) and isinstance(second, dict):
+        return first.keys() == second.keys() and all(_close(first[key], second[key]) for key in first)
+    if isinstance(first, list) and isinstance(second, list):
+        return len(first) == len(second) and all(map(_close, first, second))
+    if not (isinstance(first, int | float) and isinstance(second, int | float)) or type(first) is type(second) is int:
+        return bool(first == second)
+    if math.isnan(first) and math.isnan(second):
+        return True
+    # Two tiny p-values can differ by orders of magnitude, so only a value next to zero itself counts as noise.
+    return math.isclose(first, second, rel_tol=TOLERANCE, abs_tol=_NOISE if first * second <= 0 else 0)
+
+
+def _number(cell: str | None) -> int | float | str | None:
+    """Whole numbers are counts and ids, which must be exact."""
+    try:
+        return cell if cell is None else int(cell) if cell.lstrip("-").isdigit() else float(cell)
+    except ValueError:
+        return cell
+
+
+def _tables(recorded: IO[bytes], again: IO[bytes]) -> Comparison:
+    delimiter = "\t" if b"\t" in recorded.readline(1 << 20) else ","
+    recorded.seek(0)
+    texts = [io.TextIOWrapper(it, "utf-8", "surrogateescape", newline="") for it in (recorded, again)]  # type: ignore[type-var]
+    for row, (old, new) in enumerate(zip_longest(*(csv.reader(it, delimiter=delimiter) for it in texts)), 1):
+        if old is None or new is None:
+            return Comparison("different", f"it has {'more' if old is None else 'fewer'} rows")
+        for column, (was, now) in enumerate(zip_longest(old, new) if old != new else (), 1):
+            if was != now and not _close(_number(was), _number(now)):
+                return Comparison("different", f"row {row}, column {column}: {str(was)[:30]} became {str(now)[:30]}")
+    return Comparison("equal", "within tolerance")
+
+
+def _json(recorded: IO[bytes], again: IO[bytes]) -> Comparison:
+    same = _close(json.loads(_whole(recorded)), json.loads(_whole(again)))
+    return Comparison("equal", "within tolerance") if same else Comparison("different", "its values differ")
+
+
+def _pdfs(recorded: IO[bytes], again: IO[bytes]) -> Comparison:
+    # The table of offsets at the end moves with the length of a date.
+    old, new = (_PDF_STAMPS.sub(b"", _whole(it)).rsplit(b"\nxref", 1)[0] for it in (recorded, again))
+    return Comparison("equal", "but for its dates") if old == new else Comparison("different", "its pages differ")
+
+
+def _pictures(recorded: IO[bytes], again: IO[bytes]) -> Comparison:
+    from PIL import Image
+
+    old, new = (Image.open(it, formats=["PNG"]).convert("RGBA") for it in (recorded, again))
+    same = old.size == new.size and old.tobytes() == new.tobytes()
+    return Comparison("equal", "pixel for pixel") if same else Comparison("different", "its pixels differ")
+
+
+_BY_SUFFIX: dict[str, Callable[[IO[bytes], IO[bytes]], Comparison]] = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), _tables),
+    ".json": _json,
+    ".pdf": _pdfs,
+    ".png": _pictures,
+}
+
+
+def _is_gzip(stream: IO[bytes]) -> bool:
+    head = stream.read(2)
+    stream.seek(0)
+    return head == b"\x1f\x8b"
+
+
+def _checksum(stream: IO[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    while block := stream.read(1 << 20):
+        digest.update(block)
+    stream.seek(0)
+    return digest.digest()
+
+
+def _whole(stream: IO[bytes]) -> bytes:
+    if len(content := stream.read(_LARGEST_IN_MEMORY + 1)) > _LARGEST_IN_MEMORY:
+        raise ValueError("too large")
+    return content
