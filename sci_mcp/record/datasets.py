@@ -17,6 +17,8 @@ class Origin(Stored):
     sha256: str
     fetched_from: str = ""
     """The mirror that answered, if one did."""
+    size: int = 0
+    gave: Literal["values", "samples", "annotation"] = "values"
 
 
 class SharedSample(Stored):
@@ -53,12 +55,19 @@ class Dataset(Entry):
     """The artifact versions that were fixed when it was unsealed."""
     shared: list[SharedSample] = []
     """Against the datasets that were there before it. `shared_samples` gives both directions."""
+    twins: list[str] = []
+    """Sealed datasets whose samples it may hold under names that could not be matched."""
+    accessions: list[str] = []
+    """Its samples' GEO accessions, by which they are known even if its folder is deleted."""
     origins: list[Origin] = []
     files: dict[str, str] = {}
     """The checksum of each file in its folder, by name."""
     n_features: int = 0
     n_samples: int = 0
     summary: dict[str, Any] = {}
+    """While sealed, of the design alone."""
+    notes: list[str] = []
+    """What its reader warned of. None gives away a value."""
     call: str = ""
 
     @property

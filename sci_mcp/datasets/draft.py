@@ -1,0 +1,86 @@
+"""What a reader is given, and what it gives back."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from sci_mcp.datasets.layout import Sheet
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file to read. Its name is for messages and for naming samples; its format is told from its content."""
+
+    name: str
+    path: Path
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the caller says where a file alone is ambiguous."""
+
+    columns: tuple[str, ...] = ()
+    """The columns that hold values, as names or globs."""
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+    samples_in: Literal["columns", "rows"] | None = None
+    known_samples: frozenset[str] = frozenset()
+    """Names that a sample sheet or a GEO series uses, in the form of `sheets.loose`."""
+
+
+@dataclass
+class Reading:
+    workspace: Path
+    """An empty folder for drafts and scratch files."""
+    limit: int
+    """The most bytes that a file or an archive may unpack to."""
+    options: Options = field(default_factory=Options)
+    progress: Callable[[str, int, int], None] = lambda name, done, total: None
+    """Told of each step through a file. It raises to stop the reading."""
+    _numbers: Iterator[int] = field(default_factory=itertools.count)
+
+    def scratch(self) -> Path:
+        return self.workspace / str(next(self._numbers))
+
+    def new_folder(self) -> Path:
+        folder = self.scratch()
+        folder.mkdir()
+        return folder
+
+
+@dataclass
+class Draft:
+    """A dataset being made. Its matrix is on disk in `folder`; the rest is written when it is finished."""
+
+    folder: Path
+    kind: str
+    samples: Sheet
+    features: Sheet
+    label: str = ""
+    """What to call it if the caller does not say."""
+    accession: str = ""
+    platform: str = ""
+    sparse: bool = False
+    characteristics: list[str] = field(default_factory=list)
+    """The columns of `samples` that describe the biology."""
+    about: dict[str, Any] = field(default_factory=dict)
+    """Chosen fields of the GEO record."""
+    annotation: dict[str, Any] | None = None
+    set_aside: dict[str, list[str]] = field(default_factory=dict)
+    """The columns, rows and lines of the file that are not in the matrix."""
+    notes: list[str] = field(default_factory=list)
+    """Warnings that give away no value, so that they can be shown of a sealed dataset."""
+
+    @property
+    def sample_ids(self) -> list[str]:
+        return self.samples["sample_id"]
+
+    @property
+    def feature_ids(self) -> list[str]:
+        return self.features["feature_id"]
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.sample_ids and self.feature_ids)

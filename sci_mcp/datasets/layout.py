@@ -1,0 +1,84 @@
+"""The files of a dataset folder. docs/datasets.md describes them."""
+
+import csv
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from sci_mcp.files import open_regular
+
+FORMAT_VERSION = 1
+
+DESCRIPTION = "dataset.json"
+SAMPLES = "samples.tsv"
+FEATURES = "features.tsv"
+MATRIX = "matrix.tsv"
+BINARY = "matrix.bin"
+SPARSE = "matrix.mtx"
+KEPT = "files"
+"""The subfolder for supplementary files that are not tables."""
+DESIGNS = ".design"
+"""The folder beside the datasets that holds the samples and feature ids of the sealed ones."""
+
+NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+Sheet = dict[str, list[str]]
+"""A table of text by column, ids first."""
+
+_SPECIAL = re.compile(r'[\t\n\r\0"]')
+
+
+def safe_name(text: str) -> str:
+    """A dataset name that resembles `text`."""
+    return re.sub(r"[^A-Za-z0-9._-]+", "_", text).strip("._-")[:90] or "dataset"
+
+
+def stem_of(file_name: str) -> str:
+    """A file's name without its folders and its extensions."""
+    name = file_name.replace("\\", "/").rpartition("/")[2]
+    return re.sub(r"(\.(gz|bz2|xz|zip|tar|tgz|txt|tsv|csv|tab|xlsx|gct|soft|mtx|out))+$", "", name, flags=re.I) or name
+
+
+def as_cell(text: str) -> str:
+    """One line, quoted only if it holds a quote: the form that R, pandas and spreadsheets all read alike."""
+    if not _SPECIAL.search(text):
+        return text
+    text = re.sub(r"[\t\n\r\0]+", " ", text)
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+def as_cells(texts: list[str]) -> list[str]:
+    return [as_cell(text) for text in texts] if _SPECIAL.search("".join(texts)) else texts
+
+
+def as_line(cells: Iterable[str]) -> bytes:
+    return ("\t".join(as_cells(list(cells))) + "\n").encode()
+
+
+def write_sheet(path: Path, sheet: Sheet) -> None:
+    with path.open("wb") as stream:
+        stream.write(as_line(sheet))
+        rows = zip(*(as_cells(column) for column in sheet.values()), strict=True)
+        stream.writelines(("\t".join(row) + "\n").encode() for row in rows)
+
+
+def read_sheet(path: Path) -> Sheet:
+    with open_regular(path) as stream:
+        header, *rows = csv.reader((line.decode(errors="replace") for line in stream), delimiter="\t")
+    return {name: [row[at] if at < len(row) else "" for row in rows] for at, name in enumerate(header)}
+
+
+def add_column(sheet: Sheet, name: str, cells: list[str]) -> str:
+    """Add a column under a name that no other has, and return that name."""
+    unique, number = name or "unnamed", 1
+    while unique in sheet:
+        number += 1
+        unique = f"{name or 'unnamed'}_{number}"
+    sheet[unique] = cells
+    return unique
+
+
+def rows_of(sheet: Sheet, positions: Iterable[int | None]) -> Sheet:
+    """The rows at `positions`; None gives an empty row."""
+    wanted = list(positions)
+    return {name: ["" if at is None else cells[at] for at in wanted] for name, cells in sheet.items()}

@@ -1,0 +1,42 @@
+"""Numbers as people write them."""
+
+import re
+
+from sci_mcp.datasets.vocabulary import MISSING
+
+_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_INFINITE = re.compile(r"([-+]?)inf(inity)?", re.IGNORECASE)
+_GAPS = " '’\u00a0\u202f\u2009"
+_GROUPED = {
+    mark: re.compile(
+        rf"[-+]?[1-9]\d{{0,2}}(?:(?P<by>[{other}{_GAPS}])\d{{3}})(?:(?P=by)\d{{3}})*(?:[{mark}]\d*)?", re.A
+    )
+    for mark, other in (".,", ",.")
+}
+
+
+def plain(cell: str, decimal: str = ".") -> str | None:
+    """A cell as any program would read it: `1234.5`, `-Inf` or `NA`. None if it is not a number."""
+    text = cell.strip().strip('"').strip()
+    if text.lower() in MISSING:
+        return "NA"
+    text = text.replace("−", "-")
+    if grouped := _GROUPED[decimal].fullmatch(text):
+        text = text.replace(grouped["by"], "")
+    if decimal == ",":
+        if "." in text:
+            return None
+        text = text.replace(",", ".")
+    if _PLAIN.fullmatch(text):
+        return text
+    infinite = _INFINITE.fullmatch(text)
+    return infinite and infinite[1].strip("+") + "Inf"
+
+
+def is_number(cell: str) -> bool:
+    """Under either decimal mark. A missing value is not a number."""
+    return (plain(cell) or plain(cell, ",") or "NA") != "NA"
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in MISSING

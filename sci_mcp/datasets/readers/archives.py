@@ -1,0 +1,106 @@
+"""Unpacking tar and zip archives. A member's name is never used as a path, and only plain files are taken."""
+
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from sci_mcp.datasets.draft import Reading, Source
+from sci_mcp.datasets.streams import BLOCK, Unpacked, cut_off, too_large
+from sci_mcp.datasets.wording import brief, some
+from sci_mcp.errors import BadData, TooLarge
+
+_MOST_MEMBERS = 50_000
+
+
+def is_tar(head: bytes) -> bool:
+    return head[257:262] == b"ustar"
+
+
+def is_zip(head: bytes) -> bool:
+    return head.startswith(b"PK\x03\x04")
+
+
+def spool(stream: Unpacked, reading: Reading) -> Path:
+    """The bytes within any compression, as a file that can be read in any order."""
+    path = reading.scratch()
+    with path.open("wb") as copy:
+        copy.writelines(stream.blocks())
+    return path
+
+
+class Unpacker:
+    """All the archives of one call share one limit."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.skipped: list[str] = []
+        self._reading = reading
+        self._bytes = self._members = 0
+
+    def members(self, name: str, archive: Path) -> list[Source]:
+        try:
+            opened = self._of_zip(name, archive) if _starts_as_zip(archive) else self._of_tar(name, archive)
+            return list(self._copied(name, opened))
+        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+            raise cut_off(name, "the archive is incomplete or damaged") from error
+        except (NotImplementedError, RuntimeError) as error:
+            raise BadData(f"{name} is encrypted, or packed by an unusual method.", "Unpack it yourself.") from error
+
+    def notes(self) -> list[str]:
+        said = "Archive members that are links or devices, or whose path leads outside, were skipped as unsafe"
+        return [f"{said}: {some(self.skipped)}."] if self.skipped else []
+
+    def _of_tar(self, name: str, archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+        with tarfile.open(archive, "r:") as tar:
+            for member in tar:
+                if not member.isdir():
+                    yield member.name, tar.extractfile(member) if member.isreg() else None
+            with archive.open("rb") as stream:  # tarfile takes a cut between two members for the end
+                stream.seek(tar.offset)
+                if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                    raise cut_off(name, "the archive stops before its end marker")
+
+    def _of_zip(self, name: str, archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+        with zipfile.ZipFile(archive) as zipped:
+            for member in zipped.infolist():
+                if not member.is_dir():
+                    is_link = member.external_attr >> 28 == 0o12
+                    yield member.filename, None if is_link else zipped.open(member)
+
+    def _copied(self, archive: str, members: Iterable[tuple[str, IO[bytes] | None]]) -> Iterator[Source]:
+        for name, stream in members:
+            self._members += 1
+            if self._members > _MOST_MEMBERS:
+                raise TooLarge(
+                    f"{archive} holds more than {_MOST_MEMBERS:,} files.", "Fetch the ones you need by name."
+                )
+            path = PurePosixPath(name.encode(errors="replace").decode().replace("\\", "/"))
+            if stream is None or path.is_absolute() or ".." in path.parts:
+                self.skipped.append(brief(str(path)))
+            elif not path.name.startswith(".") and "__MACOSX" not in path.parts:
+                yield Source(str(path), self._copy(archive, stream))
+
+    def _copy(self, archive: str, stream: IO[bytes]) -> Path:
+        path = self._reading.scratch()
+        with stream, path.open("wb") as copy:
+            while block := stream.read(BLOCK):
+                self._bytes += copy.write(block)
+                self._reading.progress(archive, self._bytes, 0)
+                if self._bytes > self._reading.limit:
+                    raise too_large(archive, self._reading.limit)
+        return path
+
+
+def _starts_as_zip(path: Path) -> bool:
+    with path.open("rb") as stream:
+        return is_zip(stream.read(4))
+
+
+def is_workbook(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as zipped:
+            return "xl/workbook.xml" in zipped.namelist()
+    except zipfile.BadZipFile:
+        return False

@@ -1,0 +1,215 @@
+"""From files to drafts: the format is told from the content, and files that belong together are joined."""
+
+import re
+import shutil
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sci_mcp.datasets import layout, pages
+from sci_mcp.datasets.draft import Draft, Options, Reading, Source
+from sci_mcp.datasets.layout import Sheet, rows_of, stem_of
+from sci_mcp.datasets.matrix import Columns, Matrix
+from sci_mcp.datasets.readers import archives, matrix_market, rows
+from sci_mcp.datasets.readers.header import read_plain, sample_name
+from sci_mcp.datasets.readers.series_matrix import read_series_matrix
+from sci_mcp.datasets.readers.soft import Soft
+from sci_mcp.datasets.readers.table import read_table
+from sci_mcp.datasets.streams import Text, Unpacked, unpacked, wide_encoding
+from sci_mcp.datasets.symbols import Annotation, annotation_columns, symbols_of
+from sci_mcp.datasets.wording import counted, some
+from sci_mcp.errors import BadData
+
+_SOFT = re.compile(rb"\s*(#.*\n\s*)*\^(DATABASE|SERIES|SAMPLE|PLATFORM|DATASET|ANNOTATION)\b", re.IGNORECASE)
+_SERIES_MATRIX = re.compile(rb'^"?!(Series|Sample)_\w+"?(?P<delimiter>[\t,;]|$)', re.IGNORECASE | re.MULTILINE)
+_AS_TEXT = "Save it as xlsx, CSV or TSV."
+_IN_CODE = "Read it in `run_python` or `run_r`, write a table under results/, and add that."
+_OTHER_FORMATS = {
+    b"\xd0\xcf\x11\xe0": ("an old Excel workbook (.xls)", _AS_TEXT),
+    b"\x89HDF": ("an HDF5 file (h5, h5ad or loom)", _IN_CODE),
+    b"PAR1": ("a Parquet file", _IN_CODE),
+    b"X\n\0\0": ("an R object (.rds)", _IN_CODE),
+    b"RDX": ("an R workspace (.RData)", _IN_CODE),
+    b"%PDF": ("a PDF", "`artifact_read` shows its text."),
+    b"[CEL]": ("a raw Affymetrix array (.CEL)", _IN_CODE),
+}
+_MOST_DEPTH = 2
+
+
+class NotATable(BadData):
+    """A whole file, in a format that no reader here takes."""
+
+
+@dataclass
+class Found:
+    drafts: list[Draft] = field(default_factory=list)
+    unread: list[tuple[Source, BadData]] = field(default_factory=list)
+    """Files that gave no dataset, each with the reason."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_files(sources: list[Source], reading: Reading, label: str, only: Collection[str] = ()) -> Found:
+    """Archives are unpacked, `only` to some members if given, and files of one sample each become one matrix."""
+    unpacker = archives.Unpacker(reading)
+    members = (member for source in sources for member in _expanded(source, unpacker, reading))
+    plain = [it for it in members if not only or it in sources or it.name.rpartition("/")[2] in only]
+    found = Found(notes=unpacker.notes())
+    trios: dict[str, dict[str, Source]] = {}
+    for source in plain:
+        if part := matrix_market.part_of(source.name):
+            trios.setdefault(part[0], {})[part[1]] = source
+    trios = {prefix: parts for prefix, parts in trios.items() if "matrix" in parts}
+    for prefix, parts in trios.items():
+        found.drafts.append(matrix_market.read_matrix_market(parts, prefix.strip("/") or label, reading))
+    taken = {source for parts in trios.values() for source in parts.values()}
+    singles = _Singles(reading)
+    for source in (source for source in plain if source not in taken):
+        try:
+            drafts = read_file(source, reading)
+        except BadData as error:
+            if error.details.get("reason") in ("truncated", "damaged"):
+                raise
+            found.unread.append((source, error))
+        else:
+            found.drafts += [draft for draft in drafts if len(plain) == 1 or not singles.take(source, draft)]
+    found.drafts += singles.joined(label)
+    return found
+
+
+def read_file(source: Source, reading: Reading) -> list[Draft]:
+    with _opened(source, reading) as content:
+        if isinstance(content, rows.Table):
+            return [read_table(content, reading)]
+        if _SOFT.match(content.peek()):
+            return Soft(content, reading).drafts()
+        return [read_series_matrix(content, reading)]
+
+
+def read_sheet(source: Source, reading: Reading) -> Sheet:
+    """A sample sheet, or the samples of a GEO file."""
+    reading = replace(reading, options=Options())
+    with _opened(source, reading) as content:
+        if isinstance(content, rows.Table):
+            return read_plain(content)
+    return read_file(source, reading)[0].samples
+
+
+def read_annotation(source: Source, platform: str, reading: Reading) -> Annotation | None:
+    """From a platform table, an annot file, a family file or a plain table with probe ids first."""
+    with _opened(source, replace(reading, options=Options())) as content:
+        if isinstance(content, Text):
+            return Soft(content, reading, values=False).annotation(platform, source.name)
+        sheet = read_plain(content)
+    header = [*sheet]
+    places = annotation_columns(header)
+    features = {"feature_id": sheet[header[0]]} | {name: sheet[header[at]] for name, at in places.items()}
+    if "symbol" not in places:
+        return None
+    features["symbol"] = symbols_of(features["symbol"], header[places["symbol"]])
+    return Annotation(source.name, header[places["symbol"]], features)
+
+
+@contextmanager
+def _opened(source: Source, reading: Reading) -> Iterator[Text | rows.Table]:
+    """Text if it is in one of GEO's own formats, and otherwise the rows of a table."""
+    with unpacked(source, reading) as stream:
+        if archives.is_zip(stream.head):
+            with archives.spool(stream, reading).open("rb") as copy:
+                yield rows.workbook(source.name, copy, reading)
+            return
+        _refuse_other_formats(stream)
+        text = Text(stream)
+        head = text.peek()[:20_000]
+        if (tag := _SERIES_MATRIX.search(head)) and tag["delimiter"] in (b",", b";"):
+            raise BadData(
+                f"{source.name} is a series matrix that was saved again with `{tag['delimiter'].decode()}` for its tabs.",
+                "Use GEO's own file, or save it as tab-separated text.",
+            )
+        yield text if tag or _SOFT.match(head) else rows.delimited(text)
+
+
+def _refuse_other_formats(stream: Unpacked) -> None:
+    name, head = stream.name, stream.head
+    if pages.is_page(head):
+        said = pages.refusal(name, head)
+        raise BadData(f"{name} is a saved web page (HTML), not data. {said.message}", said.hint, **said.details)
+    if b"<MINiML" in head[:2000]:
+        raise NotATable(
+            f"{name} is MINiML (XML), which is not read.",
+            "Use the same record's SOFT form (GSE…_family.soft.gz), or `geo_download` with its accession.",
+        )
+    if head.startswith(matrix_market.BANNER):
+        raise NotATable(f"{name} is a Matrix Market file.", "Name it matrix.mtx, beside features.tsv and barcodes.tsv.")
+    if head.startswith(b"#Archive/File"):
+        raise NotATable(f"{name} is GEO's list of an archive's files.", "`geo_search` with the accession lists them.")
+    for magic, (what, hint) in _OTHER_FORMATS.items():
+        if head.startswith(magic):
+            raise NotATable(f"{name} is {what}, which is not read as a dataset.", hint)
+    if b"\0" in head[:4096] and not wide_encoding(head):
+        raise NotATable(f"{name} is a binary file, not a table.", _IN_CODE)
+    if head.lstrip()[:1] in (b"{", b"<") or re.match(rb'\s*\[\s*[{\["]', head):
+        raise NotATable(f"{name} is JSON or XML, not a table.", _IN_CODE)
+
+
+def _expanded(source: Source, unpacker: archives.Unpacker, reading: Reading, depth: int = 0) -> Iterator[Source]:
+    with unpacked(source, reading) as stream:
+        packed = depth < _MOST_DEPTH and (archives.is_tar(stream.head) or archives.is_zip(stream.head))
+        copy = archives.spool(stream, reading) if packed else None
+    members = None if copy is None or archives.is_workbook(copy) else unpacker.members(source.name, copy)
+    if copy:
+        copy.unlink()
+    if members is None:
+        yield source
+        return
+    for member in members:
+        named = Source(f"{stem_of(source.name)}/{member.name}", member.path) if depth else member
+        yield from _expanded(named, unpacker, reading, depth + 1)
+
+
+class _Singles:
+    """Tables of one sample each, joined by feature id as they are read."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._columns = Columns(reading)
+        self._first: Draft | None = None
+        self._names: list[tuple[str, str]] = []
+        self._notes: dict[str, None] = {}
+
+    def take(self, source: Source, draft: Draft) -> bool:
+        if draft.kind != "table" or len(draft.sample_ids) != 1:
+            return False
+        matrix = Matrix(draft.folder / layout.BINARY, len(draft.feature_ids), 1)
+        self._columns.add(draft.feature_ids, np.concatenate([*matrix.blocks()])[:, 0])
+        self._names.append((sample_name(source.name), source.name))
+        self._notes |= dict.fromkeys(draft.notes)
+        if self._first:
+            shutil.rmtree(draft.folder)
+        self._first = self._first or draft
+        return True
+
+    def joined(self, label: str) -> list[Draft]:
+        if (draft := self._first) is None or len(self._names) == 1:
+            return [draft] if draft else []
+        ids = [sample for sample, _ in self._names]
+        counts = Counter(ids)
+        if twice := [file for sample, file in self._names if counts[sample] > 1]:
+            raise BadData(
+                f"More than one file holds the same sample: {some(twice)}.",
+                'Choose one kind of file, with a pattern such as files=["*.counts.txt.gz"].',
+            )
+        self._columns.write(draft.folder, ids)
+        known, total = len(draft.feature_ids), len(self._columns.feature_ids)
+        lasting = {name: cells for name, cells in draft.features.items() if name in ("feature_id", "symbol", "Length")}
+        draft.features = rows_of(lasting, [*range(known), *[None] * (total - known)])
+        draft.features["feature_id"] = self._columns.feature_ids
+        draft.samples = {"sample_id": ids, "title": [*ids], "file": [file for _, file in self._names]}
+        draft.label = label
+        draft.notes = [note.replace(", into features.tsv", "") for note in self._notes][:8]
+        if self._columns.ragged:
+            draft.notes.append(
+                f"The {counted(len(ids), 'file')} list different features; absent ones are missing, not 0."
+            )
+        return [draft]

@@ -1,0 +1,116 @@
+"""Joining a sample sheet to a dataset by id."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from sci_mcp.datasets.draft import Draft
+from sci_mcp.datasets.layout import Sheet, add_column, rows_of, stem_of
+from sci_mcp.datasets.vocabulary import gsm_in, is_a
+from sci_mcp.datasets.wording import counted, some
+from sci_mcp.errors import BadData
+
+_ALIGNER_SUFFIX = re.compile(r"([._]?(Aligned|sortedByCoord|sorted|out|dedup|markdup))*\.(bam|sam|cram|cel)$", re.I)
+
+
+def loose(name: str) -> str:
+    """A sample's name less what tools do to it: folders, `.bam`, case, and R's `X` prefix and dots."""
+    stem = _ALIGNER_SUFFIX.sub("", stem_of(name) if re.search(r"\.\w{2,4}$", name) else name)
+    return re.sub(r"[^\w+]+|_", ".", re.sub(r"^X(?=\d)", "", stem.strip())).strip(".").casefold()
+
+
+def names_in(sheet: Sheet) -> frozenset[str]:
+    """Every cell that could be a sample's name."""
+    unique = (cells for cells in sheet.values() if len({*cells}) > len(cells) / 2)
+    return frozenset(loose(cell) for cells in unique for cell in cells if cell)
+
+
+def match(ids: list[str], sheet: Sheet) -> tuple[str, list[int | None]]:
+    """The column of `sheet` that names the most of `ids`, and for each id its row. Exact names come first."""
+    best: tuple[str, list[int | None]] = ("", [None] * len(ids))
+    columns = sorted(sheet, key=lambda name: not is_a("sample_id", name))
+    forms: list[Callable[[str], str]] = [str, gsm_in, loose]
+    for form in forms:
+        keys = [form(sample) for sample in ids]
+        asked = Counter(keys)
+        for column in columns:
+            cells = [form(cell) for cell in sheet[column]]
+            offered = Counter(cells)
+            places = {cell: at for at, cell in enumerate(cells) if cell and offered[cell] == asked[cell] == 1}
+            positions = [places.get(key) for key in keys]
+            if positions.count(None) < best[1].count(None):
+                best = column, positions
+        if None not in best[1]:
+            break
+    return best
+
+
+def join_sheet(draft: Draft, sheet: Sheet, file: str) -> None:
+    """Add the user's sheet to the samples. Its order means nothing."""
+    sheet = _without_repeats(sheet)
+    ids = draft.sample_ids
+    column, positions = match(ids, sheet)
+    _refuse_conflicts(ids, sheet, column, file)
+    if not column:
+        raise BadData(
+            f"No column of {file} holds the matrix's sample ids ({some(ids, 4) or 'it has none'}).",
+            f"Sheets are joined by id, never by position. Add a `sample_id` column; it has {some(sheet)}.",
+        )
+    for name, cells in rows_of(sheet, positions).items():
+        if name.casefold() == "title" and name != column:
+            draft.samples["title"] = [new or old for new, old in zip(cells, draft.samples["title"], strict=True)]
+        elif name != column:
+            draft.characteristics.append(add_column(draft.samples, name, cells))
+        elif changed := [f"{old} as {new}" for old, new in zip(ids, cells, strict=True) if new not in ("", old)]:
+            add_column(draft.samples, name, cells)
+            draft.notes.append(f"{file} spells some ids differently; they were joined thus: {some(changed, 3)}.")
+    if absent := [sample for sample, at in zip(ids, positions, strict=True) if at is None]:
+        draft.notes.append(f"{file} has no row for {counted(len(absent), 'sample')}, left blank: {some(absent)}.")
+    used = {*positions}
+    if spare := [cell for at, cell in enumerate(sheet[column]) if at not in used]:
+        draft.notes.append(f"{file} has {counted(len(spare), 'row')} with no sample in the matrix: {some(spare)}.")
+
+
+def _without_repeats(sheet: Sheet) -> Sheet:
+    first_places = {row: at for at, row in reversed(list(enumerate(zip(*sheet.values(), strict=True))))}
+    return rows_of(sheet, sorted(first_places.values()))
+
+
+def _refuse_conflicts(ids: list[str], sheet: Sheet, column: str, file: str) -> None:
+    wanted = {*ids}
+    for cells in [sheet[column]] if column else sheet.values():
+        if twice := [cell for cell, count in Counter(cells).items() if count > 1 and cell in wanted]:
+            raise BadData(f"{file} has rows that differ for the same sample: {some(twice)}.", "Keep one row a sample.")
+
+
+def join_geo_samples(draft: Draft, sheet: Sheet, characteristics: list[str]) -> None:
+    """Describe the columns of a supplementary table by the series' samples, where their names tell which is which."""
+    ids = draft.sample_ids
+    _, positions = match(ids, _aliases(sheet))
+    if unmatched := [sample for sample, at in zip(ids, positions, strict=True) if at is None]:
+        draft.notes.append(
+            f"{counted(len(unmatched), 'column')} match no GEO sample by accession, title or description, so they have "
+            f"no characteristics: {some(unmatched)}. Do not assume that they are in GEO's order."
+        )
+        if len(unmatched) == len(ids):
+            return
+    for name, cells in rows_of(sheet, positions).items():
+        if name == "title":
+            draft.samples["title"] = [new or old for new, old in zip(cells, draft.samples["title"], strict=True)]
+        elif name != "sample_id":
+            added = add_column(draft.samples, name, cells)
+            draft.characteristics += [added] * (name in characteristics)
+        elif cells != ids:
+            add_column(draft.samples, "geo_accession", cells)
+
+
+def _aliases(sheet: Sheet) -> Sheet:
+    """The places where submitters put the name that a sample has in their own table."""
+    aliases = {name: sheet[name] for name in ("sample_id", "title")}
+    brackets = (re.search(r"[\[(]([^\[\]()]+)[\])]\s*$", title) for title in sheet["title"])
+    aliases["bracketed"] = [found[1] if found else "" for found in brackets]
+    descriptions = [cell.split("; ") for cell in sheet.get("description", ())]
+    for at in range(min(4, max(map(len, descriptions), default=0))):
+        parts = (lines[at] if at < len(lines) else "" for lines in descriptions)
+        aliases[f"description_{at}"] = [part.rpartition(": ")[2] for part in parts]
+    return aliases | {name: cells for name, cells in sheet.items() if re.search(r"(^|\W|_)(id|name)$", name, re.I)}

@@ -1,0 +1,118 @@
+"""The part of a summary that needs no values, and so can be shown of a sealed dataset."""
+
+import itertools
+import re
+import statistics
+from collections import Counter
+from typing import Any
+
+from sci_mcp.datasets.draft import Draft
+from sci_mcp.datasets.numbers import is_missing, plain
+from sci_mcp.datasets.summary.spellings import are_alike, are_one_key
+from sci_mcp.datasets.wording import brief
+
+NOT_GIVEN = "(not given)"
+_DESIGN = {
+    *("kind", "title", "platform", "organism", "subseries", "first_samples", "first_features"),
+    *("characteristics", "numeric_characteristics", "varied_characteristics", "characteristics_not_shown"),
+    *("similar_spellings", "similar_columns", "annotation", "set_aside", "repeated_ids", "date_like_ids"),
+}
+_MOST_COLUMNS = 20
+_MOST_VALUES = 12
+_MOST_COMPARED = 60
+_MONTH = "jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz]"
+_DATE = re.compile(
+    rf"\d{{1,2}}[-./ ] ?({_MONTH})[a-z]?\.?([-./ ]\d{{2,4}})?|({_MONTH})[-/ ]\d{{2}}"
+    r"|\d{4}[-/]\d\d?[-/]\d\d?([ T]00:00:00)?|\d\d?[/.]\d\d?[/.](\d\d){1,2}|\d[.,]\d+E\+\d\d",
+    re.IGNORECASE,
+)
+_DATE_AS_A_NUMBER = re.compile(r"3[6-9]\d{3}|4\d{4}")
+
+
+def design_only(summary: dict[str, Any]) -> dict[str, Any]:
+    """Chosen by name, so that nothing added to summaries later can leak from a sealed dataset."""
+    return {name: value for name, value in summary.items() if name in _DESIGN}
+
+
+def design_summary(draft: Draft) -> dict[str, Any]:
+    about = draft.about
+    summary = {
+        "kind": draft.kind,
+        "title": brief(about.get("title", ""), 200),
+        "platform": brief(draft.platform),
+        "organism": [brief(name) for name in about.get("organism", ())[:4]],
+        "subseries": [brief(name) for name in about.get("subseries", ())[:50]],
+        "first_samples": [brief(name) for name in draft.sample_ids[:3]],
+        "first_features": [brief(name) for name in sorted(draft.feature_ids)[:3]],
+        **_characteristics(draft),
+        "annotation": draft.annotation,
+        "set_aside": {what: [brief(name) for name in names[:20]] for what, names in draft.set_aside.items()},
+        "repeated_ids": len(draft.feature_ids) - len({*draft.feature_ids}),
+        "date_like_ids": _dates(draft),
+    }
+    return {name: value for name, value in summary.items() if value}
+
+
+def _characteristics(draft: Draft) -> dict[str, Any]:
+    counts, numeric, varied, similar = {}, {}, {}, []
+    columns = draft.characteristics or [name for name in ("source_name", "title") if name in draft.samples][:1]
+    for column in columns[:_MOST_COLUMNS]:
+        cells, name = draft.samples[column], brief(column)
+        if cells == draft.sample_ids or not any(cells):
+            continue
+        values = Counter(cell or NOT_GIVEN for cell in cells)
+        if len(values) > 6 and (spread := _range(cells)):
+            numeric[name] = spread
+            continue
+        if len(values) > _MOST_VALUES:
+            varied[name] = {"distinct": len(values), "commonest": _counts(values, 3)}
+        else:
+            counts[name] = _counts(values, _MOST_VALUES)
+        if column != "title" and (len(values) < len(cells) or len(values) <= _MOST_VALUES):
+            spelt = [value for value, _ in values.most_common(_MOST_COMPARED) if not is_missing(value)]
+            alike = (pair for pair in itertools.combinations(spelt, 2) if are_alike(*pair))
+            similar += [{"column": name, "values": [brief(it, 80) for it in pair]} for pair in alike]
+    return {
+        "characteristics": counts,
+        "numeric_characteristics": numeric,
+        "varied_characteristics": varied,
+        "characteristics_not_shown": max(len(columns) - _MOST_COLUMNS, 0),
+        "similar_spellings": similar[:8],
+        "similar_columns": _split_columns(draft)[:4],
+    }
+
+
+def _range(cells: list[str]) -> dict[str, float] | None:
+    forms = [plain(cell) for cell in cells]
+    if None in forms or not (known := [float(str(form)) for form in forms if form != "NA"]):
+        return None
+    spread = {"min": min(known), "median": statistics.median(known), "max": max(known)}
+    return spread | ({"missing": len(cells) - len(known)} if len(known) < len(cells) else {})
+
+
+def _counts(values: Counter[str], most: int) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for value, count in values.most_common(most):
+        short = brief(value, 80)
+        counts[f"{short} ({len(counts) + 1})" if short in counts else short] = count
+    return counts
+
+
+def _split_columns(draft: Draft) -> list[list[str]]:
+    """Keys that submitters spelt in two ways, so that each column is filled for some of the samples only."""
+    pairs = (pair for pair in itertools.combinations(draft.characteristics[:_MOST_COMPARED], 2) if are_one_key(*pair))
+    return [
+        [brief(one), brief(other)]
+        for one, other in pairs
+        if not any(map(all, zip(draft.samples[one], draft.samples[other], strict=True)))
+    ]
+
+
+def _dates(draft: Draft) -> dict[str, Any] | None:
+    """Gene names that a spreadsheet turned into dates, or into a date's serial number."""
+    ids, symbols = draft.feature_ids, draft.features["symbol"]
+    by_symbol = (draft.annotation or {}).get("column") == "feature_id"
+    names = filter(None, ids if by_symbol else [*ids, *symbols])
+    suspects = (name for name in names if name[0].isdigit() or "-" in name)
+    found = [it for it in suspects if _DATE.fullmatch(it) or (by_symbol and _DATE_AS_A_NUMBER.fullmatch(it))]
+    return {"count": len(found), "examples": list(dict.fromkeys(found))[:30]} if found else None

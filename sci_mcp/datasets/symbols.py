@@ -1,0 +1,79 @@
+"""Gene symbols from the annotation columns of platforms and tables."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sci_mcp.datasets.draft import Draft
+from sci_mcp.datasets.layout import Sheet, add_column, rows_of
+from sci_mcp.datasets.vocabulary import ranked, squeezed
+
+JOINER = " /// "
+_NO_SYMBOL = {"", "---", "--", "-", "NA", "N/A", "null"}
+_SYMBOL = re.compile(r"[A-Za-z][A-Za-z0-9.@/-]{1,24}|\d+[A-Z]\d+Rik")
+_OTHER_ID = re.compile(
+    r"ENS[A-Z]*\d{6,}.*|[NXY][MRP]_\d+.*|(cg|ch\.|rs|FBgn|WBGene|uc)\d+.*|GSM\d+|[OPQ]\d[A-Z\d]{3}\d|chr[\dXYM].*"
+    r"|(p|f|probe|feature|peak|row|id)-?\d+"
+)
+_CARRIED = {"entrez": "entrez_id", "gene_title": "gene_title", "genbank": "genbank"}
+
+
+def symbols_of(cells: list[str], column: str) -> list[str]:
+    """Each cell's symbols without repeats, joined by ` /// `."""
+    style = squeezed(column)
+    known = {cell: _symbols(cell, style) for cell in set(cells)}
+    return [known[cell] for cell in cells]
+
+
+def _symbols(cell: str, style: str) -> str:
+    parts = cell.split(";" if style == "ucscrefgenename" else "///")
+    if style == "geneassignment":  # Affymetrix ST: accession // symbol // title // …
+        parts = [fields[1] for part in parts if len(fields := part.split("//")) > 1]
+    return JOINER.join(dict.fromkeys(symbol for part in parts if (symbol := part.strip()) not in _NO_SYMBOL))
+
+
+def look_like_symbols(cells: Sequence[str]) -> bool:
+    filled = [cell.partition("///")[0].strip() for cell in cells[:: max(1, len(cells) // 2000)] if cell]
+    return sum(bool(_SYMBOL.fullmatch(cell)) and not _OTHER_ID.fullmatch(cell) for cell in filled) > len(filled) / 2
+
+
+def annotation_columns(header: Sequence[str]) -> dict[str, int]:
+    """Where a platform table has the columns that go into a dataset's features.tsv, by their names there."""
+    kinds = {"platform_symbol": "symbol", **_CARRIED}
+    return {name: found[0] + 1 for kind, name in kinds.items() if (found := ranked(kind, header[1:]))}
+
+
+@dataclass(frozen=True)
+class Annotation:
+    source: str
+    column: str | None
+    """The column that the symbols came from."""
+    features: Sheet
+
+    def apply(self, draft: Draft) -> None:
+        """Join to a draft's features by id."""
+        ids = self.features["feature_id"]
+        places = {feature: at for at, feature in reversed(list(enumerate(ids)))}
+        folded = {feature.upper(): at for feature, at in places.items()}  # GEO ignores the case of ids
+        positions = [places.get(feature, folded.get(feature.upper())) for feature in draft.feature_ids]
+        carried = {name: self.features[name] for name in ("symbol", *_CARRIED.values()) if name in self.features}
+        for name, cells in rows_of(carried, positions).items():
+            if name == "symbol":
+                draft.features[name] = cells
+            else:
+                add_column(draft.features, name, cells)
+        record_annotation(draft, self.source, self.column)
+        if absent := positions.count(None):
+            draft.notes.append(f"{absent:,} of {len(positions):,} features are not in the annotation {self.source}.")
+        if self.column is None:
+            draft.notes.append(f"The annotation {self.source} has no gene symbols, so features cannot become genes.")
+
+
+def record_annotation(draft: Draft, source: str, column: str | None) -> None:
+    symbols = draft.features["symbol"]
+    draft.annotation = {
+        "source": source,
+        "column": column,
+        "n_mapped": len(symbols) - symbols.count(""),
+        "n_multi_gene": sum(JOINER in symbol for symbol in symbols),
+    }

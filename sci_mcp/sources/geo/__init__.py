@@ -1,0 +1,1 @@
+"""NCBI's Gene Expression Omnibus."""

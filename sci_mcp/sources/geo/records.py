@@ -1,0 +1,206 @@
+"""Fetching and reading GEO's own files for a series, sample, platform or DataSet."""
+
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import replace
+
+from anyio import to_thread
+
+from sci_mcp.datasets.draft import Draft, Options, Reading
+from sci_mcp.datasets.finish import with_samples
+from sci_mcp.datasets.layout import rows_of
+from sci_mcp.datasets.readers import files
+from sci_mcp.datasets.symbols import Annotation
+from sci_mcp.datasets.wording import counted, some
+from sci_mcp.errors import BadData, Denied, InvalidInput, NotFound, TooLarge, Unavailable
+from sci_mcp.record.datasets import Origin
+from sci_mcp.sources.geo.accession import SITE, Accession
+from sci_mcp.sources.geo.archive import Archive, Fetched
+from sci_mcp.sources.intake.admit import Arrival
+
+_COUNTS = f"{SITE}/download/?type=rnaseq_counts"
+_HUMAN_GENES = "Human.GRCh38.p13.annot.tsv.gz"
+_LARGEST_FAMILY_FOR_ANNOTATION = 200 << 20
+_FAILURES = (NotFound, Unavailable, BadData, TooLarge, Denied)
+"""What may go wrong with a file that a dataset can do without."""
+
+
+class Records:
+    def __init__(self, archive: Archive, reading: Reading) -> None:
+        self._archive = archive
+        self._reading = replace(reading, options=Options())
+
+    async def arrivals(self, accession: Accession, platform: Accession | None) -> list[Arrival]:
+        """One for each platform, without annotation."""
+        fetch = {"GSE": self._series, "GSM": self._sample, "GPL": self._platform, "GDS": self._curated}[accession.kind]
+        arrivals = await fetch(accession, platform)
+        if platform and not (chosen := [it for it in arrivals if it.draft.platform == str(platform)]):
+            raise _no_such_platform(accession, platform, [it.draft.platform for it in arrivals])
+        return chosen if platform else arrivals
+
+    async def annotate(self, arrival: Arrival, accession: Accession) -> None:
+        """NCBI's annot file is the best kept; a platform without one has only its submitter's table."""
+        draft = arrival.draft
+        if not draft.has_values or draft.kind == "family_soft" or not (platform := Accession.find(draft.platform)):
+            return
+        problems = []
+        async for url, name in self._annotation_files(platform, accession):
+            try:
+                annotation, origin = await self._annotation(url, name, draft.platform)
+            except _FAILURES as error:
+                problems += [] if isinstance(error, NotFound) else [error.message]
+            else:
+                await to_thread.run_sync(annotation.apply, draft)
+                arrival.origins.append(origin)
+                return
+        if draft.annotation is None:
+            why = f"could not be fetched. {problems[0]} `refresh` tries again." if problems else "is missing from GEO."
+            draft.notes.append(f"There are no gene symbols: the annotation of {platform} {why}")
+
+    async def add_counts(self, arrivals: list[Arrival], accession: Accession) -> list[str]:
+        """Fill in the empty matrices of human sequencing series from NCBI's own counts. Returns warnings."""
+        empty = [
+            it for it in arrivals if not it.draft.feature_ids and "Homo sapiens" in it.draft.about.get("organism", ())
+        ]
+        if accession.kind != "GSE" or not empty:
+            return []
+        name = f"{accession}_raw_counts_GRCh38.p13_NCBI.tsv.gz"
+        try:
+            fetched = await self._archive.fetch(f"{_COUNTS}&acc={accession}&format=file&file={name}", name)
+            counts = (await self._read(fetched, "table"))[0]
+        except NotFound:
+            return []
+        except _FAILURES as error:
+            return [f"Could not check whether NCBI has counts for {accession}. {error.message} `refresh` tries again."]
+        origins = [fetched.origin]
+        try:
+            genes, origin = await self._annotation(f"{_COUNTS}&format=file&file={_HUMAN_GENES}", _HUMAN_GENES, "")
+            await to_thread.run_sync(genes.apply, counts)
+            origins.append(origin)
+        except _FAILURES as error:
+            counts.notes.append(f"The ids are Entrez ids, without symbols. {error.message}")
+        for arrival in empty:
+            await to_thread.run_sync(self._fill, arrival, counts, origins)
+        return []
+
+    def _fill(self, arrival: Arrival, counts: Draft, origins: list[Origin]) -> None:
+        series, places = arrival.draft, {sample: at for at, sample in enumerate(counts.sample_ids)}
+        if not (rows := [at for at, sample in enumerate(series.sample_ids) if sample in places]):
+            return
+        filled = with_samples(counts, [places[series.sample_ids[at]] for at in rows], self._reading.new_folder())
+        notes = [
+            *series.notes,
+            "The series matrix is empty, so these are NCBI's own raw counts (GRCh38.p13).",
+            *filled.notes,
+        ]
+        if absent := [sample for sample in series.sample_ids if sample not in places]:
+            notes.append(f"NCBI has no counts for {counted(len(absent), 'sample')}, left out: {some(absent)}.")
+        arrival.draft = replace(
+            series,
+            folder=filled.folder,
+            kind="ncbi_counts",
+            samples=rows_of(series.samples, rows),
+            features=filled.features,
+            annotation=filled.annotation,
+            notes=notes,
+        )
+        arrival.origins = [*origins, *(it.model_copy(update={"gave": "samples"}) for it in arrival.origins)]
+
+    async def _series(self, accession: Accession, platform: Accession | None) -> list[Arrival]:
+        unlisted = None
+        try:
+            listed = [entry.name for entry in await self._archive.listing(accession, "matrix")]
+        except Unavailable as error:
+            listed, unlisted = [], error
+        pattern = re.compile(rf"{accession}(?:-(GPL\d+))?_series_matrix\.txt\.gz")
+        matrices = {found[1] or "": name for name in listed if (found := pattern.fullmatch(name))}
+        if platform and matrices and not {"", str(platform)} & matrices.keys():
+            raise _no_such_platform(accession, platform, [*matrices])
+        if names := [name for on, name in matrices.items() if not platform or on in ("", str(platform))]:
+            return [it for name in names for it in await self._of_matrix(accession, name)]
+        for label in filter(None, (str(accession), platform and f"{accession}-{platform}")):
+            with suppress(NotFound):
+                return await self._of_matrix(accession, f"{label}_series_matrix.txt.gz")
+        if unlisted:
+            raise unlisted
+        name = f"{accession}_family.soft.gz"
+        return await self._first_of(accession, "family_soft", [(accession.url("soft", name), name)])
+
+    async def _of_matrix(self, accession: Accession, name: str) -> list[Arrival]:
+        fetched = await self._archive.fetch(accession.url("matrix", name), name)
+        (draft,) = await self._read(fetched, "series_matrix", accession)
+        draft.label = name.removesuffix("_series_matrix.txt.gz")
+        return [_arrival(draft, accession, fetched)]
+
+    async def _sample(self, accession: Accession, _: Accession | None) -> list[Arrival]:
+        return await self._first_of(accession, "sample", [(accession.record_url("full"), str(accession))])
+
+    async def _curated(self, accession: Accession, _: Accession | None) -> list[Arrival]:
+        names = (f"{accession}.soft.gz", f"{accession}_full.soft.gz")
+        return await self._first_of(accession, "gds", [(accession.url("soft", name), name) for name in names])
+
+    async def _platform(self, accession: Accession, _: Accession | None) -> list[Arrival]:
+        """Never its family file, which holds every sample ever run on it."""
+        annot = f"{accession}.annot.gz"
+        places = [(accession.url("annot", annot), annot), (accession.record_url("full"), str(accession))]
+        arrivals = await self._first_of(accession, "platform", places)
+        for arrival in arrivals:
+            arrival.origins[0].gave = "annotation"
+            arrival.draft.notes += ["The platform has no table of probes."] * (not arrival.draft.feature_ids)
+        return arrivals
+
+    async def _first_of(self, accession: Accession, kind: str, places: list[tuple[str, str]]) -> list[Arrival]:
+        for url, name in places:
+            try:
+                fetched = await self._archive.fetch(url, name)
+            except NotFound as error:
+                if error.details.get("reason", "not_found") != "not_found":
+                    raise
+            else:
+                return [_arrival(draft, accession, fetched) for draft in await self._read(fetched, kind, accession)]
+        raise await self._archive.absence(accession) or Unavailable(
+            f"{accession} is public, but NCBI's file server does not have its files.",
+            "They are made some time after a record's release, and a 404 there often passes. Try again later.",
+        )
+
+    async def _read(self, fetched: Fetched, kind: str, accession: Accession | None = None) -> list[Draft]:
+        def read() -> list[Draft]:
+            drafts = files.read_file(fetched.source, self._reading)
+            named = {draft.accession for draft in drafts} - {""}
+            if not drafts[0].kind.startswith(kind) or (accession and named - {str(accession)}):
+                found = f"a {drafts[0].kind.replace('_', ' ')} {some(named)}".strip()
+                raise BadData(f"GEO sent {found} as {fetched.source.name}.", "Try again, and check any mirror.")
+            return drafts
+
+        return await self._archive.read([fetched], read)
+
+    async def _annotation_files(self, platform: Accession, accession: Accession) -> AsyncIterator[tuple[str, str]]:
+        yield platform.url("annot", f"{platform}.annot.gz"), f"{platform}.annot.gz"
+        if accession.kind == "GSE":  # the file server comes first, since the record pages are at times bot-checked
+            family, listed = f"{accession}_family.soft.gz", []
+            with suppress(Unavailable):
+                listed = await self._archive.listing(accession, "soft")
+            if all(entry.bytes < _LARGEST_FAMILY_FOR_ANNOTATION for entry in listed):
+                yield accession.url("soft", family), family
+        if accession.kind != "GDS":
+            yield platform.record_url("full"), str(platform)
+
+    async def _annotation(self, url: str, name: str, platform: str) -> tuple[Annotation, Origin]:
+        fetched = await self._archive.fetch(url, name, "annotation")
+        read = await self._archive.read(
+            [fetched], lambda: files.read_annotation(fetched.source, platform, self._reading)
+        )
+        if read is None:
+            raise NotFound(f"{name} has no table of features.")
+        return read, fetched.origin
+
+
+def _arrival(draft: Draft, accession: Accession, fetched: Fetched) -> Arrival:
+    draft.accession = str(accession)
+    draft.label = draft.label or draft.accession
+    return Arrival(draft, f"{accession} {draft.platform}".strip(), [fetched.origin])
+
+
+def _no_such_platform(accession: Accession, platform: Accession, known: list[str]) -> InvalidInput:
+    return InvalidInput(f"{accession} has no samples on {platform}.", f"Its platforms: {some(known, 20) or 'none'}.")

@@ -1,0 +1,158 @@
+"""A record's supplementary files: which there are, and datasets from those that are asked for."""
+
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import unquote
+
+from anyio import to_thread
+
+from sci_mcp.datasets import layout, sheets
+from sci_mcp.datasets.draft import Draft, Reading
+from sci_mcp.datasets.layout import Sheet
+from sci_mcp.datasets.matrix import write_matrix
+from sci_mcp.datasets.readers import files, matrix_market
+from sci_mcp.datasets.vocabulary import gsm_in
+from sci_mcp.datasets.wording import counted, some
+from sci_mcp.errors import BadData, InvalidInput, NotFound, Unavailable, did_you_mean
+from sci_mcp.sources.geo.accession import Accession
+from sci_mcp.sources.geo.archive import Archive, Fetched, Listed
+from sci_mcp.sources.intake.admit import Arrival
+from sci_mcp.sources.intake.work import keep_files
+
+_MOST_SHOWN = 25
+_MOST_FETCHED_SINGLY = 20
+
+
+def shown(listed: list[Listed]) -> list[dict[str, Any]]:
+    """An archive shows how many members it has, and the first few."""
+    rows = []
+    for entry in [entry for entry in listed if not entry.archive][:_MOST_SHOWN]:
+        members = [member for member in listed if member.archive == entry.name]
+        row: dict[str, Any] = {"name": entry.name[:200]} | ({"size": entry.size} if entry.size else {})
+        first = [{"name": it.name[:200], "size": it.size} for it in members[:4]]
+        rows.append(row | ({"n_members": len(members), "first_members": first} if members else {}))
+    return rows
+
+
+class Supplement:
+    def __init__(self, archive: Archive, accession: Accession, described: list[Arrival], reading: Reading) -> None:
+        """`described` is the record itself, one part a platform."""
+        self._archive, self._accession, self._described = archive, accession, described
+        self._samples = _stacked([arrival.draft.samples for arrival in described])
+        known = sheets.names_in({name: self._samples[name] for name in ("sample_id", "title")})
+        self._reading = replace(reading, options=replace(reading.options, known_samples=known))
+
+    async def listed(self) -> list[Listed]:
+        """By the file server's list, and by what the record names where that fails."""
+        named = [url for it in self._described for url in it.draft.about.get("supplementary", ())]
+        try:
+            listed = await self._archive.supplementary(self._accession)
+        except Unavailable:
+            if not named:
+                raise
+            listed = []
+        entries = {entry.name: entry for entry in listed}
+        for name in map(_file_name, named):
+            entries.setdefault(name, Listed(name))
+        tar = next((name for name in entries if name.endswith("_RAW.tar")), "")
+        for url in "; ".join(self._samples.get("supplementary_file", ())).split("; "):
+            if gsm_in(name := _file_name(url)) and "/" in url:
+                entries.setdefault(name, Listed(name, archive=tar))
+        return list(entries.values())
+
+    async def arrivals(self, patterns: list[str]) -> tuple[list[Arrival], list[str]]:
+        """The datasets in the files that match, and warnings."""
+        chosen = _chosen(self._accession, await self.listed(), patterns)
+        fetched, only = await self._fetch(chosen)
+        label = f"{self._accession}_{'RAW' if self._accession.kind == 'GSE' else 'files'}"
+        sources = [file.source for file in fetched]
+        found = await self._archive.read(fetched, lambda: files.read_files(sources, self._reading, label, only))
+        if not found.drafts and not found.unread:
+            raise BadData(f"{some(it.name for it in chosen)} holds no files. {' '.join(found.notes)}", "Choose others.")
+        return await to_thread.run_sync(self._arrivals, found, fetched, patterns), found.notes
+
+    async def _fetch(self, chosen: list[Listed]) -> tuple[list[Fetched], set[str]]:
+        """Members come from their samples' own folders, unless there are many or one is not there."""
+        members = [entry for entry in chosen if entry.archive]
+        fetched = [await self._one(entry) for entry in chosen if not entry.archive]
+        if len(members) <= _MOST_FETCHED_SINGLY:
+            try:
+                return fetched + [await self._one(entry) for entry in members], set()
+            except NotFound:
+                pass
+        tars = [await self._one(Listed(name)) for name in sorted({entry.archive for entry in members})]
+        return fetched + tars, {entry.name for entry in members}
+
+    async def _one(self, entry: Listed) -> Fetched:
+        owner = Accession.find(gsm_in(entry.name)) if entry.name.upper().startswith("GSM") else None
+        return await self._archive.fetch((owner or self._accession).url("suppl", entry.name), entry.name)
+
+    def _arrivals(self, found: files.Found, fetched: list[Fetched], patterns: list[str]) -> list[Arrival]:
+        record = self._described[0].draft
+        origins = [file.origin for file in fetched]
+        origins += [origin.model_copy(update={"gave": "samples"}) for it in self._described for origin in it.origins]
+        characteristics = [name for arrival in self._described for name in arrival.draft.characteristics]
+        arrivals = []
+        for draft in found.drafts:
+            if not draft.sparse and draft.sample_ids:
+                sheets.join_geo_samples(draft, self._samples, characteristics)
+            elif (sample := gsm_in(draft.label)) in self._samples["sample_id"]:
+                draft.samples["geo_accession"] = [sample] * len(draft.sample_ids)
+            named = all(map(gsm_in, draft.samples.get("geo_accession", draft.sample_ids) or [""]))
+            arrivals.append((draft, frozenset() if named and not draft.set_aside.get("columns") else None))
+        if found.unread:
+            arrivals.append((self._of_other_files(found, characteristics), None))
+        result = []
+        for draft, may_hold in arrivals:
+            part = draft.label.removeprefix(record.accession).strip("._-")
+            takes_its_name = len(arrivals) == 1 and not any(it.draft.feature_ids for it in self._described)
+            draft.label = record.accession if takes_its_name and draft.has_values else f"{record.accession}_{part}"
+            draft.accession, draft.about = record.accession, record.about
+            identity = f"{record.accession} files:{part}" + (f" {sorted(patterns)}" if len(fetched) > 1 else "")
+            held = self._may_hold(fetched) if may_hold is None else may_hold
+            result.append(Arrival(draft, identity, origins, may_hold=held))
+        return result
+
+    def _may_hold(self, fetched: list[Fetched]) -> frozenset[str]:
+        owners = [gsm_in(file.source.name) for file in fetched]
+        return frozenset(owners if all(owners) else [*self._samples["sample_id"], str(self._accession)])
+
+    def _of_other_files(self, found: files.Found, characteristics: list[str]) -> Draft:
+        folder = self._reading.new_folder()
+        write_matrix(folder, self._samples["sample_id"])
+        draft = Draft(folder, "files", {**self._samples}, {"feature_id": [], "symbol": []}, "files")
+        draft.characteristics = list(dict.fromkeys(characteristics))
+        keep_files(draft, [source for source, _ in found.unread])
+        why = found.unread[0][1]
+        draft.notes.append(
+            f"Kept as they are in {layout.KEPT}/, for code to read: {counted(len(found.unread), 'file')} that gave no "
+            f"matrix. {why.message} {why.hint}"
+        )
+        return draft
+
+
+def _file_name(url: str) -> str:
+    return unquote(url.rstrip("/").rpartition("/")[2])
+
+
+def _stacked(parts: list[Sheet]) -> Sheet:
+    columns = dict.fromkeys(name for sheet in parts for name in sheet)
+    return {name: [cell for it in parts for cell in it.get(name, [""] * len(it["sample_id"]))] for name in columns}
+
+
+def _chosen(accession: Accession, listed: list[Listed], patterns: list[str]) -> list[Listed]:
+    chosen: dict[Listed, None] = {}
+    for pattern in patterns:
+        wanted = _file_name(pattern) if "://" in pattern else pattern.strip()
+        if "/" in wanted or "\\" in wanted or not wanted.strip("."):
+            raise InvalidInput(f"`{pattern[:80]}` is not a file's name.", "Give names or globs, without folders.")
+        matching = [it for it in listed if it.name == wanted] or [it for it in listed if fnmatchcase(it.name, wanted)]
+        if not matching and (listed or set("*?[") & set(wanted)):
+            names = (entry.name for entry in listed)
+            raise NotFound(f"{accession} has no supplementary file `{wanted[:80]}`.", did_you_mean(wanted, names))
+        chosen |= dict.fromkeys([it for it in matching if not it.archive] or matching or [Listed(wanted)])
+    prefixes = {part[0] for it in chosen if (part := matrix_market.part_of(it.name)) and part[1] == "matrix"}
+    chosen |= {it: None for it in listed if (matrix_market.part_of(it.name) or [None])[0] in prefixes}
+    whole = {entry.name for entry in chosen}
+    return [entry for entry in chosen if entry.archive not in whole]

@@ -1,0 +1,165 @@
+"""Changing a dataset's role, sealing it and unsealing it."""
+
+import secrets
+from pathlib import Path
+
+from sci_mcp.calls import Call
+from sci_mcp.datasets import layout
+from sci_mcp.datasets.summary.design import design_only
+from sci_mcp.errors import Denied, InvalidInput, NotFound, did_you_mean
+from sci_mcp.record.datasets import Dataset, Role, shared_samples
+from sci_mcp.record.models import FileUse
+from sci_mcp.sources.intake.exposure import copies_of, how_read
+from sci_mcp.sources.intake.shelf import Shelf
+
+UNSEAL_FIRST = "Finish the model on the discovery data, save it under results/, and freeze it with `dataset_unseal`."
+
+
+def require_seal_kept(dataset: Dataset | None, role: Role | None) -> None:
+    if dataset and dataset.sealed and role not in (None, "validation"):
+        raise Denied(f"{dataset.name} is sealed for validation, so it cannot become {role} data.", UNSEAL_FIRST)
+
+
+def relabel(shelf: Shelf, dataset: Dataset, role: Role | None) -> Dataset:
+    """Give a dataset that is on the shelf another role."""
+    require_seal_kept(dataset, role)
+    if role in (None, dataset.role):
+        return dataset
+    folder = shelf.open_folder(dataset.name)
+    changed = dataset.model_copy(update={"role": role, "frozen": [], "call": shelf.call.id})
+    if role == "validation":
+        changed = sealed(shelf, changed, [])
+    changed.files = changed.files | shelf.write_role(folder, role)
+    return install(shelf, changed, folder)
+
+
+def sealed(shelf: Shelf, dataset: Dataset, originals: list[Path]) -> Dataset:
+    """The entry for a dataset that is about to be sealed, saying whether it can still be independent."""
+    call = shelf.call
+    history = call.record.entries.history(Dataset, dataset.name)
+    local = [
+        call.project.resolve(it.source) for it in dataset.origins if it.gave == "values" and "://" not in it.source
+    ]
+    hidden = sorted({*originals, *local, *copies_of(call, dataset.origins)})
+    was_open = any(not entry.sealed and _has_values(entry) for entry in history)
+    checksums = {origin.sha256 for origin in dataset.origins if origin.gave == "values"}
+    read_by = (
+        next((entry.read_by for entry in history if entry.read_before_sealing), "")
+        or ("it was unsealed before" if any(entry.frozen for entry in history) else "")
+        or ("it was open in an imported record" if was_open and any(it.imported for it in history) else "")
+        or _open_elsewhere(shelf.datasets() | {dataset.name: dataset}, dataset)
+        or how_read(call, hidden, shelf.open_folder(dataset.name) if was_open else None, checksums)
+    )
+    seal = {
+        "sealed": True,
+        "vault": secrets.token_hex(16),
+        "hidden": sorted({*dataset.hidden, *map(call.project.name_of, hidden)}),
+        "read_before_sealing": bool(read_by),
+        "read_by": read_by,
+        "summary": design_only(dataset.summary),
+        "imported": False,
+    }
+    return dataset.model_copy(update=seal)
+
+
+def _has_values(dataset: Dataset) -> bool:
+    return bool(dataset.n_features) or any(name.startswith(f"{layout.KEPT}/") for name in dataset.files)
+
+
+def _open_elsewhere(datasets: dict[str, Dataset], dataset: Dataset) -> str:
+    """If only some samples are shared, the rest can still be independent; the record lists which."""
+    matches = [it for it in shared_samples(datasets, dataset.name) if it.by != "name"]
+    opened = [it for it in matches if not datasets[it.dataset].sealed]
+    if opened and len({it.sample for it in opened}) >= dataset.n_samples:
+        return f"all its samples are open in {', '.join(sorted({it.dataset for it in opened}))}"
+    return ""
+
+
+def install(shelf: Shelf, dataset: Dataset, folder: Path) -> Dataset:
+    """Move a finished folder to where the entry says, and record it. A kill between the two never opens a seal."""
+    call, target = shelf.call, shelf.open_folder(dataset.name)
+    earlier = shelf.datasets().get(dataset.name)
+    facts = {"dataset": dataset.name, "role": dataset.role, "sealed": dataset.sealed}
+    call.audit("dataset", **facts, **({"role_before": earlier.role} if earlier else {}))
+    dataset.imported = False
+    if dataset.sealed and (vault := shelf.vault(dataset)):
+        shelf.show_design(dataset.name, folder)
+        shelf.put(folder, vault)
+        if earlier and not earlier.sealed:
+            shelf.discard(target)
+    elif folder != target:
+        shelf.put(folder, target)
+    added = call.record.entries.add(dataset)
+    if earlier and earlier.vault != dataset.vault and (old := shelf.vault(earlier)):
+        shelf.discard(old)
+    return added
+
+
+def unseal(shelf: Shelf, name: str, artifacts: list[Path]) -> Dataset:
+    with shelf.locked():
+        datasets = shelf.datasets()
+        dataset = _to_unseal(datasets, name, shelf.call.project.data_name)
+        frozen = [_freeze(shelf.call, path) for path in dict.fromkeys(artifacts)]
+        vault, target = shelf.vault(dataset), shelf.open_folder(dataset.name)
+        if not dataset.sealed:
+            _require_same_freeze(dataset, frozen)
+        elif vault is None or not shelf.is_whole(dataset):
+            why = "was sealed in an imported record" if dataset.imported else "has lost its sealed values"
+            raise NotFound(f"{dataset.name} {why}.", 'Download or add it again with role="validation", then unseal it.')
+        elif not shelf.holds_only(target, {}):
+            raise InvalidInput(f"{dataset.path} exists and is not this dataset.", "Move it aside, then try again.")
+        else:
+            shelf.call.audit("unseal", dataset=dataset.name, frozen=[it.model_dump(exclude_none=True) for it in frozen])
+            read_by = dataset.read_by or _opened_meanwhile(datasets, dataset, frozen)
+            opened = {"sealed": False, "hidden": [], "frozen": frozen, "summary": shelf.description(vault)["summary"]}
+            opened |= {"read_before_sealing": bool(read_by), "read_by": read_by, "call": shelf.call.id}
+            dataset = shelf.call.record.entries.add(dataset.model_copy(update=opened))
+        if vault and vault.exists() and shelf.holds_only(target, {}):  # also ends an unsealing that was cut short
+            shelf.put(vault, target)
+        shelf.remove_design(dataset.name)
+        return dataset
+
+
+def _to_unseal(datasets: dict[str, Dataset], name: str, data: str) -> Dataset:
+    wanted = name.strip().removeprefix(f"{data}/").rstrip("/")
+    dataset = datasets.get(wanted) or {known.lower(): it for known, it in datasets.items()}.get(wanted.lower())
+    if dataset is None:
+        raise NotFound(f"There is no dataset `{name[:100]}`.", did_you_mean(name, datasets))
+    if not dataset.sealed and not dataset.frozen:
+        raise InvalidInput(f"{dataset.name} is not sealed.", 'Only a dataset added with role="validation" is.')
+    return dataset
+
+
+def _freeze(call: Call, path: Path) -> FileUse:
+    name = call.project.name_of(path)
+    hint = f"Save the fitted model or the signature under {call.project.results_name}/, and name that file."
+    if not any(path.is_relative_to(root) for root in call.policy.write_roots(call.project)):
+        raise InvalidInput(f"{name} is not an artifact, so it has no version to freeze.", hint)
+    if (version := call.record.artifacts.save_if_changed(path)) is None:
+        raise NotFound(f"There is no file {name} to freeze.", hint)
+    if not version.size:
+        raise InvalidInput(f"{name} is empty, so it fixes no model.", hint)
+    return FileUse(path=version.path, sha256=version.sha256, version=version.version)
+
+
+def _contents(frozen: list[FileUse]) -> set[tuple[str, str | None]]:
+    return {(it.path, it.sha256) for it in frozen}
+
+
+def _require_same_freeze(dataset: Dataset, frozen: list[FileUse]) -> None:
+    if _contents(frozen) != _contents(dataset.frozen):
+        earlier = ", ".join(f"{it.path} (version {it.version})" for it in dataset.frozen)
+        raise InvalidInput(
+            f"{dataset.name} was already unsealed, for {earlier}. A dataset is unsealed once.",
+            "A model made or changed since then needs other data for an independent validation.",
+        )
+
+
+def _opened_meanwhile(datasets: dict[str, Dataset], dataset: Dataset, frozen: list[FileUse]) -> str:
+    """The same samples may have been sealed twice, and the other copy unsealed for another model."""
+    related = {it.dataset for it in shared_samples(datasets, dataset.name) if it.by != "name"} | {*dataset.twins}
+    for other in datasets.values():
+        twin = other.name in related or dataset.name in other.twins
+        if twin and not other.sealed and other.vault and not _contents(frozen) <= _contents(other.frozen):
+            return f"its samples were unsealed as {other.name}, for another model"
+    return ""

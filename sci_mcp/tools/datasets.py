@@ -1,0 +1,86 @@
+"""Data: from GEO or the user's own files to a dataset."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from sci_mcp.calls import Arguments, Call, tool
+
+Role = Literal["discovery", "validation", "reference"]
+
+
+class GeoSearch(Arguments):
+    query: str
+    organism: str | None = None
+    type: str | None = Field(None, description="array, rnaseq, methylation or chipseq")
+    min_samples: int | None = Field(None, ge=0)
+    max_samples: int | None = Field(None, ge=1)
+    limit: int = Field(10, ge=1, le=25)
+    cursor: str | None = None
+
+
+@tool("reads", network=True)
+async def geo_search(call: Call, args: GeoSearch) -> dict[str, Any]:
+    """Search NCBI GEO series. Given an accession, describes it and lists its files without downloading."""
+    from sci_mcp.sources.geo.search import Search, search
+
+    return await search(call, Search(**args.model_dump()))
+
+
+class GeoDownload(Arguments):
+    accession: str = Field(description="GSE, GDS, GSM or GPL, or its URL")
+    role: Role | None = None
+    platform: str | None = None
+    files: list[str] = Field([], description="Supplementary files: names or globs")
+    columns: list[str] = Field([], description="Their value columns")
+    refresh: bool = False
+    qc: bool = Field(False, description="Draw distributions and PCA")
+
+
+@tool("adds", network=True)
+async def geo_download(call: Call, args: GeoDownload) -> dict[str, Any]:
+    """Make a GEO record a checked dataset in data/, for sci.load(name). Values stay as deposited; read the warnings.
+    role=validation seals them until dataset_unseal: set it before any analysis. Skill: geo-differential-expression."""
+    from sci_mcp.datasets.draft import Options
+    from sci_mcp.sources.geo.download import Order, download
+
+    options = Options(columns=tuple(args.columns))
+    return await download(call, Order(options=options, **args.model_dump(exclude={"columns"})))
+
+
+class DatasetAdd(Arguments):
+    path: str
+    name: str | None = None
+    role: Role | None = None
+    samples: str | None = Field(None, description="Sample sheet, joined by id")
+    platform: str | None = Field(None, description="Probe annotation file")
+    columns: list[str] = Field([], description="Value columns: names or globs")
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    samples_in: Literal["columns", "rows"] | None = None
+    qc: bool = False
+
+
+@tool("adds")
+async def dataset_add(call: Call, args: DatasetAdd) -> dict[str, Any]:
+    """As geo_download, from a local file, folder or archive: CSV, TSV, xlsx, GCT, count files, 10x or GEO's formats."""
+    from sci_mcp.datasets.draft import Options
+    from sci_mcp.sources.intake.local import Addition, add_dataset
+
+    options = Options(tuple(args.columns), args.decimal, args.sheet, args.samples_in)
+    return await add_dataset(
+        call, Addition(args.path, args.name, args.role, args.samples, args.platform, options, args.qc)
+    )
+
+
+class DatasetUnseal(Arguments):
+    dataset: str
+    frozen: list[str] = Field(min_length=1, description="The finished model or signature files in results/")
+
+
+@tool("adds")
+async def dataset_unseal(call: Call, args: DatasetUnseal) -> dict[str, Any]:
+    """Open a sealed validation dataset, once. Only the artifact versions frozen now can be validated independently."""
+    from sci_mcp.sources.intake.unseal import unseal_dataset
+
+    return await unseal_dataset(call, args.dataset, args.frozen)
