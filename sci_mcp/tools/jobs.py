@@ -1,18 +1,69 @@
 """Long work."""
 
+from typing import Literal
+
+from anyio import to_thread
 from pydantic import Field
 
-from sci_mcp.calls import Arguments, Call, Outcome, tool
+from sci_mcp.calls import Arguments, Call, Outcome, Result, tool
 from sci_mcp.calls.waiting import wait_for_call
+from sci_mcp.errors import Denied, NotFound
+
+
+class JobSubmit(Arguments):
+    script: str = Field(description="Path of a .py or .R file.")
+    backend: Literal["local", "slurm"] = "local"
+    array: int | None = Field(None, ge=1, description="Run tasks 1..N; `sci.task` is the index.")
+    cpus: int = Field(1, ge=1)
+    memory_mb: int | None = Field(None, ge=1)
+    timeout_s: float | None = Field(None, gt=0)
+    gpus: int = Field(0, ge=0)
+    partition: str | None = Field(None, pattern=r"^\w[\w.,-]{0,99}$")
+    step: str | None = Field(None, max_length=100)
 
 
 class JobWait(Arguments):
     job: str
     cancel: bool = Field(False, description="Stop the job instead.")
+    wait_s: float | None = Field(None, ge=0, description="Wait less for a submitted job.")
+
+
+@tool("runs")
+async def job_submit(call: Call, args: JobSubmit) -> Result:
+    """Run a script in the background, sandboxed and recorded as a run is. It outlives this connection; follow it with
+    `job_wait`. Resources are per task."""
+    from sci_mcp.compute.jobs.forms import Resources
+    from sci_mcp.compute.jobs.submit import submit
+    from sci_mcp.evidence import hooks
+
+    await hooks.before_run(call, args.step)
+    asked = Resources(
+        cpus=args.cpus, memory_mb=args.memory_mb, seconds=args.timeout_s, gpus=args.gpus, partition=args.partition
+    )
+    job = await submit(call, args.script, backend=args.backend, resources=asked, array=args.array, step=args.step)
+    return {"job": job.id, "status": "queued"} | ({"slurm_job": job.slurm_job} if job.slurm_job else {})
 
 
 @tool("adds", reviewer=True, waits=True)
-async def job_wait(call: Call, args: JobWait) -> Outcome:
+async def job_wait(call: Call, args: JobWait) -> Result | Outcome:
     """Wait up to 45 s for a job: any call that answered with a `job` id. Gives the finished call's own result, or
-    status `running`; then call again."""
-    return await wait_for_call(call, args.job, cancel=args.cancel)
+    status `queued` or `running`; then call again."""
+    if not args.job.startswith("job-"):
+        return await wait_for_call(call, args.job, cancel=args.cancel)
+    from sci_mcp.compute.jobs import answers
+    from sci_mcp.compute.jobs.forms import Job
+    from sci_mcp.evidence import hooks
+
+    if (job := call.record.entries.latest(Job, args.job)) is None:
+        raise NotFound(f"There is no job `{args.job[:60]}`.", "`project_status` lists the jobs.")
+    if args.cancel and call.bench.profile == "reviewer":
+        raise Denied("The reviewer profile cancels no jobs.", "It only reads, and files findings.")
+    longest = call.bench.hand_over_seconds
+    seconds = longest if args.wait_s is None else min(args.wait_s, longest)
+    state = await answers.wait_for_job(call, job, cancel=args.cancel, seconds=seconds)
+    if not state.ended:
+        return answers.progress_of(call.record, state)
+    runs = await to_thread.run_sync(answers.runs_of, call.record, state)
+    # Every task ran the same script, so the first speaks for all.
+    warnings = await hooks.after_run(call, runs[0]) if runs else []
+    return await to_thread.run_sync(answers.result_of, call, state, runs, warnings)

@@ -1,0 +1,90 @@
+"""On the node: which files one task read and wrote, and what they held."""
+
+import hashlib
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sci_mcp.compute.activity import Seen
+from sci_mcp.compute.jobs.forms import Report, Ticket
+from sci_mcp.compute.jobs.spool import Spool
+from sci_mcp.compute.observer import Observer
+from sci_mcp.errors import SciError
+from sci_mcp.files import open_regular
+from sci_mcp.policy import Policy
+from sci_mcp.record.models import FileUse
+from sci_mcp.record.runs import Observation
+from sci_mcp.sandbox import Witness
+from sci_mcp.sandbox.paths import within
+
+_UNUSABLE = (SciError, FileNotFoundError, NotADirectoryError, PermissionError)
+
+
+class TaskFiles:
+    """The observer sees what happens to the project's files, and the witness which of that was this task's doing."""
+
+    def __init__(self, spool: Spool, ticket: Ticket, policy: Policy) -> None:
+        self._spool, self._project, self._policy, self._hidden = spool, ticket.project, policy, set(ticket.hidden)
+        self._submitted_ns = spool.ticket.stat().st_mtime_ns  # by the file system's clock, as the files' times are
+        self._found: dict[Path, str | None] = {}
+        self.observer = Observer(ticket.project, policy)
+        self._writable = set(self.observer.write_roots)
+        self.witness = Witness(self.observer.read_roots, self._keep_as_found)
+
+    def describe(self, report: Report, opened: set[Path], started_ns: int) -> None:
+        """End the observation, and fill in the report. `opened` is what the kernel says it read."""
+        with closing(self.observer):
+            seen = self.observer.end()
+        read, wrote = self._own(seen, opened, started_ns)
+        run, possible = report.run, not self.witness.saw_all
+        for path in sorted(filter(self._may_be_kept, read)):
+            with suppress(*_UNUSABLE):
+                changed = not within(path, self._writable) and path.stat().st_ctime_ns > started_ns
+                run.read.append(self._use(path, self._as_read(path, wrote), possible=possible or changed))
+        for path in sorted(filter(self._may_be_kept, wrote)):
+            with suppress(*_UNUSABLE):
+                run.wrote.append(self._use(path, self._keep(path), possible=possible))
+        report.found = [self._use(path, sha256) for path, sha256 in self._found.items() if sha256]
+        if possible and not seen.complete:
+            run.observations.append(Observation(kind="reads_incomplete"))
+
+    def _own(self, seen: Seen, opened: set[Path], started_ns: int) -> tuple[set[Path], set[Path]]:
+        wrote = seen.wrote | {path for path in seen.maybe_wrote if _changed_since(path, started_ns)}
+        if not self.witness.saw_all:
+            return seen.read | seen.maybe_read | (set(map(self._project.resolve, opened)) - wrote), wrote
+        wrote = {path for path in wrote if within(path, self.witness.writing)}
+        # What the observer passes over, such as an environment inside the project, is not data.
+        observed = seen.read | seen.wrote | seen.maybe_wrote | seen.placed | seen.served
+        return self.witness.reading & observed if seen.complete else self.witness.reading, wrote
+
+    def _keep_as_found(self, path: Path) -> None:
+        """A result that is as it was at submission is in the record already."""
+        if within(path, self._writable) and self._may_be_kept(path):
+            with suppress(*_UNUSABLE):
+                self._found[path] = self._keep(path) if _changed_since(path, self._submitted_ns) else None
+
+    def _as_read(self, path: Path, wrote: set[Path]) -> str | None:
+        """None for a result as it was at submission."""
+        if not within(path, self._writable):
+            with open_regular(path) as stream:
+                return hashlib.file_digest(stream, "sha256").hexdigest()
+        if path not in self._found and path not in wrote:
+            self._keep_as_found(path)
+        return self._found.get(path)
+
+    def _keep(self, path: Path) -> str:
+        with open_regular(path) as stream:
+            return self._spool.blobs.put_stream(stream)[0]
+
+    def _may_be_kept(self, path: Path) -> bool:
+        allowed = self._policy.decide_read(self._project, path).allowed and not within(path, self._hidden)
+        return allowed and not any("\ud800" <= letter <= "\udfff" for letter in str(path))
+
+    def _use(self, path: Path, sha256: str | None, *, possible: bool = False) -> FileUse:
+        return FileUse(path=self._project.name_of(path), sha256=sha256, possible=possible)
+
+
+def _changed_since(path: Path, time_ns: int) -> bool:
+    try:
+        return path.lstat().st_ctime_ns >= time_ns
+    except OSError:
+        return False

@@ -1,0 +1,171 @@
+"""What is written down about a job: in the record, and in its spool."""
+
+from collections import Counter
+from pathlib import Path
+from typing import ClassVar, Literal, Self
+
+from sci_mcp.compute.transcript import Transcript
+from sci_mcp.policy import Policy
+from sci_mcp.policy.grants import Grant
+from sci_mcp.policy.layers import Layer, Layers
+from sci_mcp.policy.settings import Settings
+from sci_mcp.project import Project
+from sci_mcp.record.entries import Entry
+from sci_mcp.record.models import FileUse, Status, Stored
+from sci_mcp.record.runs import Language, Observation, Run
+from sci_mcp.sources.connectors import addresses
+
+Where = Literal["local", "slurm"]
+Reason = Literal["error", "out_of_memory", "time_limit", "limit", "policy", "cancelled", "lost"]
+
+
+class Resources(Stored):
+    """For each task."""
+
+    cpus: int = 1
+    memory_mb: int | None = None
+    seconds: float | None = None
+    gpus: int = 0
+    partition: str | None = None
+
+
+class Job(Entry):
+    kind: ClassVar[str] = "job"
+
+    id: str
+    call: str
+    script: FileUse
+    language: Language
+    step: str | None = None
+    backend: Where
+    array: int | None = None
+    resources: Resources
+    slurm_job: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.id
+
+    @property
+    def tasks(self) -> range:
+        return range(1, (self.array or 1) + 1)
+
+
+class Verdict(Stored):
+    """Why a task did not end well."""
+
+    reason: Reason
+    message: str
+    hint: str = ""
+
+    @property
+    def status(self) -> Status:
+        return "cancelled" if self.reason == "cancelled" else "interrupted" if self.reason == "lost" else "failed"
+
+
+CANCELLED = Verdict(reason="cancelled", message="The job was cancelled.")
+
+
+def stopped_because(why: str) -> Verdict:
+    """From the text of a spool's `stop` file."""
+    if not why:
+        return CANCELLED
+    return Verdict(reason="policy", message=f"The job was stopped, since {why}.", hint="Submit it again.")
+
+
+class TaskEnd(Entry):
+    kind: ClassVar[str] = "job_task"
+
+    job: str
+    task: int
+    run: int | None = None
+    """None if it never started."""
+    verdict: Verdict | None = None
+    node: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.job
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status if self.verdict else "ok"
+
+
+def connector_addresses(shipped_only: bool) -> dict[str, list[str]]:
+    return addresses(users=not shipped_only)
+
+
+class PolicyCopy(Stored):
+    """The policy at submission. It travels with the job, since a node may not have the admin's file."""
+
+    files: list[tuple[Path | None, dict[str, dict[str, object]]]]
+    grants: list[Grant]
+
+    @classmethod
+    def of(cls, policy: Policy) -> Self:
+        files = []
+        for layer in policy.layers.files:
+            sections: dict[str, dict[str, object]] = {}
+            for dotted, value in layer.stated.items():
+                section, key = dotted.split(".")
+                sections.setdefault(section, {})[key] = value
+            files.append((layer.path, sections))
+        return cls(files=files, grants=[*policy.layers.grants])
+
+    def policy(self, root: Path) -> Policy:
+        admin, user, project = (
+            Layer.of(blank.role, Settings.model_validate(sections), path)
+            for blank, (path, sections) in zip(Layers().files, self.files, strict=True)
+        )
+        return Policy.of(Layers(admin, user, project, self.grants, connector_addresses), root)
+
+
+class Ticket(Stored):
+    """All that a supervisor is told."""
+
+    job: Job
+    code: str
+    project: Project
+    policy: PolicyCopy
+    hidden: list[Path]
+
+    def run_of(self, task: int) -> Run:
+        job, index = self.job, task if self.job.array else None
+        return Run(language=job.language, code=self.code, call=job.call, step=job.step, job=job.id, task=index)
+
+
+class Report(Stored):
+    """All that a supervisor says."""
+
+    run: Run
+    """Its `read` and `wrote` name content. Versions are numbered when a server takes it in."""
+    node: str = ""
+    verdict: Verdict | None = None
+    signalled: bool = False
+    """Something outside ended it, and the scheduler may know why."""
+    found: list[FileUse] = []
+    """The results that it used or replaced and that had changed since submission, as it found them."""
+    environment: dict[str, object] | None = None
+    values: dict[str, object] = {}
+    loads: list[Observation] = []
+    probes: str | None = None
+    plots: list[str] = []
+
+    def transcript(self, plots: list[bytes]) -> Transcript:
+        run = self.run
+        return Transcript(
+            room=0,
+            stdout=bytearray(run.stdout.encode()),
+            stderr=bytearray(run.stderr.encode()),
+            result=run.result,
+            warnings=Counter(run.warnings),
+            messages=run.messages,
+            error=run.error,
+            plots=plots,
+            values=self.values,
+            loads=self.loads,
+            environment=self.environment,
+            probes=self.probes,
+            seconds=run.seconds or 0,
+        )

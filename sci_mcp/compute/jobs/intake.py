@@ -1,0 +1,164 @@
+"""Brings the record up to date with the spools."""
+
+import json
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+from pydantic import ValidationError
+
+from sci_mcp.compute.jobs.filing import file_report
+from sci_mcp.compute.jobs.forms import Job, Report, TaskEnd, Ticket, Verdict, Where, stopped_because
+from sci_mcp.compute.jobs.local import Local
+from sci_mcp.compute.jobs.scheduler import Scheduler, Standing
+from sci_mcp.compute.jobs.slurm import Slurm
+from sci_mcp.compute.jobs.spool import Spool, get, put, spooled_jobs, tail
+from sci_mcp.compute.transcript import readable
+from sci_mcp.errors import BadData, SciError, Unavailable
+from sci_mcp.policy import Policy
+from sci_mcp.record import Record
+from sci_mcp.record.datasets import current_datasets
+
+logger = logging.getLogger(__name__)
+
+SCHEDULERS: dict[Where, Scheduler] = {"local": Local(), "slurm": Slurm()}
+
+_LOCK_SECONDS = 20
+_LAG_SECONDS = 75.0  # NFS may show a new file a minute late
+
+
+@contextmanager
+def exclusively(record: Record) -> Iterator[None]:
+    """One server at a time submits a job or takes one in."""
+    try:
+        with FileLock(record.project.record / "jobs.lock", timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise Unavailable("Another call is busy with this project's jobs.", "Try again in a moment.") from None
+
+
+def ends_of(record: Record, job: Job) -> dict[int, TaskEnd]:
+    return {end.task: end for end in record.entries.history(TaskEnd, job.id)}
+
+
+def take_in_all(record: Record, policy: Policy) -> None:
+    """Without asking a cluster, which could hold up a call that has nothing to do with it."""
+    for name in spooled_jobs(record.project):
+        try:
+            if job := record.entries.latest(Job, name):
+                take_in(record, policy, job, ask=job.backend == "local")
+        except (SciError, OSError) as error:  # `job_wait` reports it
+            logger.warning("%s could not be taken in: %s", name, error)
+
+
+def take_in(record: Record, policy: Policy, job: Job, *, ask: bool = True) -> Standing:
+    """Record each task that has ended. A job that came with a cloned project, or is a colleague's, is left alone."""
+    spool, standing = Spool.of(record.project, job.id), Standing()
+    if job.imported or (not spool.folder.exists() and len(ends_of(record, job)) == len(job.tasks)):
+        return standing
+    with exclusively(record):
+        intake = _Intake(record, policy, job, spool)
+        if not spool.ticket.exists():
+            intake.take(Standing(dict.fromkeys(job.tasks, _lost("Its spool under .sci-mcp/jobs was removed."))))
+            return standing
+        intake.stop_if_newly_sealed()
+        intake.take(standing)
+        if ask and intake.open:
+            intake.take(standing := SCHEDULERS[job.backend].standing(job, spool))
+    return standing
+
+
+def stop(record: Record, job: Job, why: str = "") -> None:
+    spool = Spool.of(record.project, job.id)
+    if spool.ticket.exists():
+        if not spool.stop.exists():
+            put(spool.stop, why.encode())
+        SCHEDULERS[job.backend].cancel(job)
+
+
+class _Intake:
+    def __init__(self, record: Record, policy: Policy, job: Job, spool: Spool) -> None:
+        self._record, self._policy, self._job, self._spool = record, policy, job, spool
+        self.open = set(job.tasks) - ends_of(record, job).keys()
+
+    def stop_if_newly_sealed(self) -> None:
+        sealed = [it for it in current_datasets(self._record.entries).values() if it.sealed and it.hidden]
+        if sealed and not self._spool.stop.exists():
+            hidden = set(self._ticket().hidden)
+            for dataset in sealed:
+                if not hidden.issuperset(map(self._record.project.resolve, dataset.hidden)):
+                    stop(self._record, self._job, f"{dataset.name}, which it could read, has been sealed")
+
+    def take(self, standing: Standing) -> None:
+        """`standing` was found out before this looks for reports, so a task that has ended has left all it will."""
+        reports = {task: self._report(task) for task in self._spool.tasks_with("report") & self.open}
+        for task, report in sorted(reports.items(), key=lambda it: it[1].run.ended or ""):
+            if not report.signalled:
+                self._end(task, report, report.verdict)
+            elif task in standing.ended:
+                self._end(task, report, self._ordered() or standing.ended[task] or report.verdict)
+        for task in sorted(self.open & standing.ended.keys()):
+            known = self._ordered() or standing.ended[task]
+            if known or not self._may_yet_report(task):
+                self._end(task, self._remains(task), known or self._vanished(task))
+        if not self.open:
+            self._spool.remove()
+
+    def _end(self, task: int, report: Report | None, verdict: Verdict | None) -> None:
+        job = self._job
+        end = TaskEnd(job=job.id, task=task, verdict=verdict, node=report.node if report else "")
+        for line in (get(self._spool.note(task, "audit")) or b"").splitlines():
+            with suppress(ValueError):  # half a line, if the node died
+                self._audit(task, **json.loads(line))
+        if report:
+            end.run = file_report(self._record, self._policy, job, self._spool, report, verdict).id
+        self._audit(task, "job", status=end.status, run=end.run, node=end.node)
+        self._record.entries.add(end)
+        self.open.remove(task)
+
+    def _audit(self, task: int, event: str, **facts: object) -> None:
+        whose = {"call": self._job.call, "tool": "job_submit", "job": self._job.id, "task": task}
+        self._record.audit.append(event, facts | whose, copy_to=self._policy.audit.copy_to)
+
+    def _ordered(self) -> Verdict | None:
+        order = get(self._spool.stop)
+        return None if order is None else stopped_because(order.decode(errors="replace"))
+
+    def _may_yet_report(self, task: int) -> bool:
+        """A supervisor that failed has said why in its log. One that is silent may only be late."""
+        if self._job.backend == "local" or get(self._spool.note(task, "log")):
+            return False
+        if (missed := get(marker := self._spool.note(task, "missed"))) is None:
+            put(marker, missed := str(time.time()).encode())
+        return time.time() - float(missed) < _LAG_SECONDS
+
+    def _vanished(self, task: int) -> Verdict:
+        said = tail(get(self._spool.note(task, "log")) or get(self._spool.note("all", "log"))).decode(errors="replace")
+        return _lost(f"Its supervisor ended without a report, as when a machine restarts. {said[-600:]}".strip())
+
+    def _remains(self, task: int) -> Report | None:
+        """What there is of a task that started and left no report. Its files are not known to be its own."""
+        if (started := get(self._spool.note(task, "started"))) is None or not self._spool.ticket.exists():
+            return None
+        run = self._ticket().run_of(task)
+        run.started = started.decode()
+        run.stdout = readable((get(self._spool.note(task, "tail")) or b"").decode(errors="replace"))
+        return Report(run=run)
+
+    def _ticket(self) -> Ticket:
+        try:
+            return Ticket.model_validate_json(get(self._spool.ticket) or b"")
+        except ValidationError:
+            raise BadData(f"{self._spool.ticket} is damaged.", f"Remove {self._spool.folder}.") from None
+
+    def _report(self, task: int) -> Report:
+        try:
+            return Report.model_validate_json(get(self._spool.note(task, "report")) or b"")
+        except ValidationError:
+            return Report(run=self._ticket().run_of(task), verdict=_lost("Its report is damaged."))
+
+
+def _lost(message: str) -> Verdict:
+    return Verdict(reason="lost", message=message, hint="Check which of its files are there, and submit it again.")

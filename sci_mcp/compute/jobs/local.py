@@ -1,0 +1,72 @@
+"""Jobs on this machine. A detached process starts the supervisors, and a lock that they share shows that they live."""
+
+import fcntl
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from sci_mcp.compute.jobs.forms import Job
+from sci_mcp.compute.jobs.scheduler import Scheduler, Standing, environment, module_command
+from sci_mcp.compute.jobs.spool import Spool
+from sci_mcp.errors import InvalidInput
+
+
+class Local(Scheduler):
+    def submit(self, job: Job, spool: Spool, sha256: str) -> Job:
+        if job.resources.partition or job.resources.gpus:
+            hint = 'Add backend="slurm". A local job sees every GPU if the policy has `sandbox.gpu`.'
+            raise InvalidInput("`partition` and `gpus` are for Slurm.", hint)
+        command = module_command("local", spool.folder, sha256, len(job.tasks), _side_by_side(job))
+        with (spool.folder / "alive").open("w") as alive, spool.note("all", "log").open("w") as log:
+            fcntl.flock(alive, fcntl.LOCK_EX)
+            # Through a shell that leaves at once, so that ending the server's children does not end the job.
+            subprocess.run(
+                ["/bin/sh", "-c", '"$@" &', "sh", *command],
+                stdin=subprocess.DEVNULL,
+                stdout=alive,
+                stderr=log,
+                cwd="/",
+                env=environment(),
+                start_new_session=True,
+                check=True,
+            )
+        return job
+
+    def standing(self, job: Job, spool: Spool) -> Standing:
+        with (spool.folder / "alive").open("a+") as alive:
+            try:
+                fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return Standing()
+        return Standing(dict.fromkeys(job.tasks))
+
+    def cancel(self, job: Job) -> None:
+        return
+
+
+def _side_by_side(job: Job) -> int:
+    """As many tasks as the machine has CPUs and memory for."""
+    import psutil
+
+    cpus = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    by_memory = (psutil.virtual_memory().total >> 20) // (job.resources.memory_mb or 1)
+    return max(1, min(cpus // job.resources.cpus, by_memory))
+
+
+def main(folder: str, sha256: str, tasks: str, side_by_side: str) -> None:
+    """Standard output is the lock, and each supervisor inherits it."""
+    spool = Spool(Path(folder))
+
+    def supervise(task: int) -> None:
+        if spool.ticket.exists() and not spool.stop.exists():
+            with spool.note(task, "log").open("w") as log:
+                subprocess.run(module_command("supervisor", folder, sha256, task), stderr=log, check=False)
+
+    with ThreadPoolExecutor(int(side_by_side)) as pool:
+        list(pool.map(supervise, range(1, int(tasks) + 1)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,47 @@
+"""What the places where jobs run have in common."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from sci_mcp.compute.jobs.forms import Job, Verdict
+from sci_mcp.compute.jobs.spool import Spool
+from sci_mcp.sandbox.system import passed_environment
+
+_NEEDED = ("HOME", "PATH", "PYTHONPATH", "TMPDIR", "XDG_*_HOME", "R_LIBS*", "*_proxy", "*_PROXY")
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A scheduler's word on a job's tasks."""
+
+    ended: dict[int, Verdict | None] = field(default_factory=dict)
+    """Those that it is done with, and why it ended them if it did."""
+    waiting_for: str = ""
+
+
+class Scheduler(ABC):
+    @abstractmethod
+    def submit(self, job: Job, spool: Spool, sha256: str) -> Job:
+        """Have a supervisor started for each task, given the ticket's checksum. Gives the job as it then stands."""
+
+    @abstractmethod
+    def standing(self, job: Job, spool: Spool) -> Standing:
+        """Raises `Unavailable` if it cannot be found out."""
+
+    @abstractmethod
+    def cancel(self, job: Job) -> None:
+        """Whatever is needed beyond the spool's order to stop."""
+
+
+def module_command(name: str, *arguments: object) -> list[str]:
+    """`-P` keeps the working folder off the import path."""
+    return [sys.executable, "-P", "-m", f"{__package__}.{name}", *map(str, arguments)]
+
+
+def environment(*more: str) -> dict[str, str]:
+    """Only what a supervisor needs: Slurm stores a job's environment, and the client's keys have no place there."""
+    needed = {name: it for name, it in os.environ.items() if any(fnmatchcase(name, glob) for glob in (*_NEEDED, *more))}
+    return needed | passed_environment(gpu=True)

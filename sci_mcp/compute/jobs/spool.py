@@ -1,0 +1,81 @@
+"""The folder through which a server and a job's supervisors talk. It needs nothing but a shared file system."""
+
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+from sci_mcp.files import open_regular, replacing
+from sci_mcp.project import Project
+from sci_mcp.record.blobs import Blobs
+
+Note = Literal["started", "tail", "audit", "report", "log", "missed"]
+"""What there may be for each task. `log` is the supervisor's own output, and `missed` dates a missing report."""
+
+_TAIL_BYTES = 3000
+
+
+def _spools(project: Project) -> Path:
+    return project.record / "jobs"
+
+
+def spooled_jobs(project: Project) -> list[str]:
+    try:
+        return sorted(entry.name for entry in os.scandir(_spools(project)) if entry.is_dir(follow_symlinks=False))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def any_live(project: Project) -> bool:
+    """Whether a job may be using the project's files. A spool is removed once all of it is in the record."""
+    return bool(spooled_jobs(project))
+
+
+@dataclass(frozen=True)
+class Spool:
+    folder: Path
+
+    @classmethod
+    def of(cls, project: Project, job: str) -> Self:
+        return cls(_spools(project) / job)
+
+    @property
+    def ticket(self) -> Path:
+        return self.folder / "ticket.json"
+
+    @property
+    def stop(self) -> Path:
+        """Made by a server to end the job. Empty for a cancellation, and else it says why."""
+        return self.folder / "stop"
+
+    @property
+    def blobs(self) -> Blobs:
+        """The files as tasks found and left them, since they may change again before a server comes."""
+        return Blobs(self.folder / "objects")
+
+    def note(self, task: int | str, kind: Note) -> Path:
+        return self.folder / f"{task}.{kind}"
+
+    def tasks_with(self, kind: Note) -> set[int]:
+        return {int(path.stem) for path in self.folder.glob(f"*.{kind}") if path.stem.isdigit()}
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def put(path: Path, content: bytes) -> None:
+    with replacing(path, 0o600) as stream:
+        stream.write(content)
+
+
+def get(path: Path) -> bytes | None:
+    try:
+        with open_regular(path) as stream:
+            return stream.read()
+    except FileNotFoundError:
+        return None
+
+
+def tail(content: bytes | bytearray | None) -> bytes:
+    return bytes((content or b"")[-_TAIL_BYTES:])
