@@ -131,5 +131,5 @@ def _mounts(it: Confinement) -> Iterator[str]:
             steps = {top: ["--tmpfs"] for top in leading} | steps | {path: ["--bind", str(own)]}
     for path in sorted(steps):
         yield from (*steps[path], str(path))
-    for path in ["/", "/dev", *(str(path) for path, step in steps.items() if step == ["--tmpfs"])]:
-        yield from ("--remount-ro", path)
+    for made_up in ["/", "/dev", *(str(path) for path, step in steps.items() if step == ["--tmpfs"])]:
+        yield from ("--remount-ro", made_up)

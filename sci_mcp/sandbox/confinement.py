@@ -143,7 +143,7 @@ def confine(
 
 
 def _resolved(paths: Iterable[Path]) -> tuple[frozenset[Path], dict[Path, Path]]:
-    real, links = set(), {}
+    real, links = set[Path](), dict[Path, Path]()
     for path in paths:
         real.add(resolved := Path(os.path.realpath(path)))
         if resolved != path:

@@ -1,4 +1,4 @@
-"""Asks an interpreter which folders it needs, so that any layout works: venv, conda, pyenv, modules, editable installs."""
+"""Asks an interpreter which folders it needs, so that any layout works: venv, conda, pyenv, editable installs."""
 
 import json
 import os

@@ -64,7 +64,7 @@ class Confined:
         with theirs:
             self._warden = subprocess.Popen(
                 warden,
-                stdin=theirs,
+                stdin=theirs.fileno(),
                 stdout=stdout,
                 stderr=stderr,
                 cwd="/",

@@ -83,7 +83,7 @@ def _outline(project: Project, policy: Policy) -> Survey:
     read = frozenset(root for root in policy.read_roots(project) if policy.decide_read(project, root).allowed)
     write = frozenset(root for root in policy.write_roots(project) if policy.decide_write(project, root).allowed)
     protected = frozenset(path for path in policy.protected_paths(project) if within(path, write))
-    links = {}
+    links: dict[Path, Path] = {}
     if read - {project.root}:  # a link in the project may reach a granted folder by way of other links
         named = (project.root / Path(entry).expanduser() for entry in (*policy.files.read, *policy.files.write))
         for path in (*named, *(entry for entry in project.root.iterdir() if entry.is_symlink())):

@@ -1,6 +1,5 @@
 """What a policy and a project's contents make of the sandbox, at the start and while a command runs."""
 
-import os
 import subprocess
 import sys
 import venv
@@ -181,7 +180,7 @@ def test_our_own_folders_stay_hidden_inside_a_readable_one(box, home):
 def test_hiding_leaves_no_litter(box_of):
     box = box_of("bubblewrap")
     box.run("", hidden=[box.root / "gone.csv"])
-    assert os.listdir(box.root) == ["results"]
+    assert [*box.root.iterdir()] == [box.root / "results"]
 
 
 def test_too_many_hidden_files_name_the_folder_to_deny(box_of):

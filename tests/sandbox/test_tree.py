@@ -58,7 +58,8 @@ def test_it_agrees_with_a_walk(tmp_path, way, seed):
         for _ in range(150):
             for _ in range(dice.randint(1, 12)):
                 change(tmp_path, dice)
-            assert tree.marked() == (expected := walked(tmp_path))
+            expected = walked(tmp_path)
+            assert tree.marked() == expected
             seen += len(expected)
     assert seen > 150
 

@@ -54,7 +54,7 @@ class _Files:
     def _input(self, use: FileUse) -> FileUse | None:
         if self._is_result(use):
             version = self._version_of(use)
-            return version and version.as_use().model_copy(update={"possible": use.possible})
+            return version.as_use().model_copy(update={"possible": use.possible}) if version else None
         project = self.record.project
         in_data = (path := project.root / use.path).is_relative_to(project.data)
         return use.model_copy(update={"dataset": self.record.use_of(path, ()).dataset}) if in_data else use

@@ -20,6 +20,7 @@ from sci_mcp.errors import BadData, SciError, Unavailable
 from sci_mcp.policy import Policy
 from sci_mcp.record import Record
 from sci_mcp.record.datasets import current_datasets
+from sci_mcp.record.signing import is_imported
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +48,23 @@ def take_in_all(record: Record, policy: Policy) -> None:
     """Without asking a cluster, which could hold up a call that has nothing to do with it."""
     for name in spooled_jobs(record.project):
         try:
-            if job := record.entries.latest(Job, name):
+            if job := record.entries.latest(Job, name) or _unrecorded(record, name):
                 take_in(record, policy, job, ask=job.backend == "local")
         except (SciError, OSError) as error:  # `job_wait` reports it
             logger.warning("%s could not be taken in: %s", name, error)
+
+
+def _unrecorded(record: Record, name: str) -> Job | None:
+    """A job whose server died between starting and recording it."""
+    spool = Spool.of(record.project, name)
+    with exclusively(record):
+        if job := record.entries.latest(Job, name):
+            return job
+        if (content := get(spool.ticket)) is None:
+            spool.remove()
+        elif not is_imported((get(spool.signature) or b"").decode(errors="replace"), "ticket", content):
+            return record.entries.add(Ticket.model_validate_json(content).job)
+    return None
 
 
 def take_in(record: Record, policy: Policy, job: Job, *, ask: bool = True) -> Standing:

@@ -1,11 +1,11 @@
 """Jobs on this machine. A detached process starts the supervisors, and a lock that they share shows that they live."""
 
-import fcntl
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import IO
 
 from sci_mcp.compute.jobs.forms import Job
 from sci_mcp.compute.jobs.scheduler import Scheduler, Standing, environment, module_command
@@ -20,7 +20,7 @@ class Local(Scheduler):
             raise InvalidInput("`partition` and `gpus` are for Slurm.", hint)
         command = module_command("local", spool.folder, sha256, len(job.tasks), _side_by_side(job))
         with (spool.folder / "alive").open("w") as alive, spool.note("all", "log").open("w") as log:
-            fcntl.flock(alive, fcntl.LOCK_EX)
+            _lock(alive)
             # Through a shell that leaves at once, so that ending the server's children does not end the job.
             subprocess.run(
                 ["/bin/sh", "-c", '"$@" &', "sh", *command],
@@ -36,14 +36,21 @@ class Local(Scheduler):
 
     def standing(self, job: Job, spool: Spool) -> Standing:
         with (spool.folder / "alive").open("a+") as alive:
-            try:
-                fcntl.flock(alive, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return Standing()
-        return Standing(dict.fromkeys(job.tasks))
+            return Standing(dict.fromkeys(job.tasks)) if _lock(alive) else Standing()
 
     def cancel(self, job: Job) -> None:
         return
+
+
+def _lock(file: IO[str]) -> bool:
+    """False if it is held. It stays held for as long as any process has this opening of the file."""
+    import fcntl  # not on Windows, where the record's jobs can still be listed
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _side_by_side(job: Job) -> int:

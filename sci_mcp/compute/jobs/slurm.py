@@ -81,7 +81,7 @@ def _ask(job: Job) -> Standing:
     said = _command(
         "squeue", "--noheader", "--all", "--array", "--states=all", f"--name={_name(job)}", "--format=%K|%T|%r"
     )
-    states, waiting_for = {}, ""
+    states, waiting_for = dict[int, str](), ""
     for index, state, reason in (line.split("|", 2) for line in said.splitlines() if line.count("|") > 1):
         states |= dict.fromkeys(_tasks_in(index) if job.array else [1], state)
         waiting_for = reason if state == "PENDING" and reason != "None" else waiting_for

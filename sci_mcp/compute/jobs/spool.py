@@ -22,6 +22,8 @@ def _spools(project: Project) -> Path:
 
 def spooled_jobs(project: Project) -> list[str]:
     try:
+        if _spools(project).is_symlink() or project.record.is_symlink():  # as a cloned repository could have it
+            return []
         return sorted(entry.name for entry in os.scandir(_spools(project)) if entry.is_dir(follow_symlinks=False))
     except (FileNotFoundError, NotADirectoryError):
         return []
@@ -43,6 +45,11 @@ class Spool:
     @property
     def ticket(self) -> Path:
         return self.folder / "ticket.json"
+
+    @property
+    def signature(self) -> Path:
+        """Of the ticket, by the user's key."""
+        return self.folder / "signature"
 
     @property
     def stop(self) -> Path:

@@ -16,6 +16,7 @@ from sci_mcp.errors import BadData, Denied, InvalidInput, SciError, TooLarge
 from sci_mcp.files import open_regular, regular_files
 from sci_mcp.policy import Policy
 from sci_mcp.record.runs import Language
+from sci_mcp.record.signing import sign
 from sci_mcp.sandbox import choose_backend
 
 _LANGUAGES: dict[str, Language] = {".py": "python", ".r": "r"}
@@ -80,6 +81,7 @@ def _start(call: Call, ticket: Ticket) -> Job:
     call.audit("job", job=job.id, status="queued", backend=job.backend, script=job.script.path)
     with exclusively(record):
         # The ticket comes first: a supervisor takes a result that is older than it to be in the record.
+        put(spool.signature, sign("ticket", content).encode())
         put(spool.ticket, content)
         try:
             save_hand_edits(

@@ -41,7 +41,7 @@ class Supervisor:
         self._policy = self._submitted.model_copy(update={"limits": limits})
         self._policies: PolicySource | None = None
         self._stopped: Verdict | None = None
-        self._looked_at, self._shown = 0.0, 0
+        self._looked_at, self._survey_at, self._shown = 0.0, 0.0, 0
         self._report = Report(run=ticket.run_of(task), node=os.uname().nodename)
 
     def supervise(self) -> None:
@@ -134,9 +134,12 @@ class Supervisor:
             self._looked_at = time.monotonic()
             self._show(so_far)
             self._look()
+        if self._stopped is None and (began := time.monotonic()) > self._survey_at:
             # Where the sandbox can, a secret that has appeared is hidden in place. Where not, the job must end.
-            if self._stopped is None and (reason := kernel.adopt(self._policy, self._ticket.hidden)):
+            if reason := kernel.hide(self._ticket.hidden):
                 self._stopped = stopped_because(reason)
+            # On a network file system that looks at every folder, so it may take a hundredth of the time at most.
+            self._survey_at = began + max(_LOOK_EVERY, 100 * (time.monotonic() - began))
         if self._stopped and self._stopped.reason == "policy":
             kernel.process.kill()
         return self._stopped is not None

@@ -1,4 +1,4 @@
-"""announce.py SOCKET CALL FILTER COMMAND…: has the kernel report a command's file openings to a witness, and runs it."""
+"""announce.py SOCKET CALL FILTER COMMAND…: runs a command whose file openings the kernel reports to a witness."""
 
 import ctypes
 import os
