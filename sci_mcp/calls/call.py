@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Literal
 
 from anyio import to_thread
 
-from sci_mcp.errors import ApprovalNeeded, Denied, InvalidInput
+from sci_mcp.calls.approvals import Approvals, Want
+from sci_mcp.errors import Denied, InvalidInput
 from sci_mcp.policy import Decision, Policy
 from sci_mcp.project import Project
 from sci_mcp.record import Record
@@ -33,6 +34,8 @@ class Caller:
     """The name that an MCP client gave for itself."""
     run: int | None = None
     """The run whose code is calling."""
+    connection: str = ""
+    """Tells one MCP connection from another. Empty where there is none, as over stateless HTTP."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,8 @@ class Call:
     """As validated. An approval is bound to them."""
     notices: dict[str, Any] = field(default_factory=dict)
     """Fields that join the result, whichever tool made it."""
+    approved: dict[Want, str] = field(default_factory=dict)
+    """What a person has allowed this one call, each with the approval's id."""
 
     @property
     def project(self) -> Project:
@@ -84,7 +89,14 @@ class Call:
         self.record.audit.append(event, entry, copy_to=self.policy.audit.copy_to)
 
     def require(self, decision: Decision) -> None:
-        """Audit a decision, and go on only if it allows."""
+        """Audit a decision, and go on only if it allows, or asks and a person has said yes.
+
+        An unanswered question ends the call, which is made again from its start once it is approved. So require
+        before acting, and let `ApprovalNeeded` pass.
+        """
+        approvals = self.bench.shared(Approvals, Approvals)
+        if decision.action == "ask":
+            decision = approvals.settle(self, decision)
         self.audit(
             "decision",
             action=decision.action,
@@ -93,11 +105,10 @@ class Call:
             rule=decision.rule,
             origin=decision.origin,
         )
-        said = f"{decision.kind} {decision.subject}: {decision.rule} ({decision.origin})."
         if decision.action == "deny":
-            raise Denied(f"The policy refuses {said}", decision.hint)
+            raise Denied(f"The policy refuses {decision.wanted}: {decision.rule} ({decision.origin}).", decision.hint)
         if decision.action == "ask":
-            raise ApprovalNeeded(f"The policy asks about {said}", decision.hint)
+            raise approvals.ask(self, decision)
 
     def sealed_originals(self) -> dict[Path, str]:
         """The user's files that hold a sealed dataset's values, each with the dataset's name."""

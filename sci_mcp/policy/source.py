@@ -50,10 +50,11 @@ class PolicySource:
     ) -> None:
         self.grants = GrantStore(root)
         self._root = root
-        self._named = user_file is not None
+        self.named_file = user_file.absolute() if user_file else None
+        """The file given with `--policy`, in place of the user's own."""
         self._paths: dict[Role, Path] = {
             "admin": admin_file,
-            "user": user_file.absolute() if user_file else user_policy_file(),
+            "user": self.named_file or user_policy_file(),
             "project": root / PROJECT_FILE,
         }
         self._lock = threading.Lock()
@@ -79,7 +80,7 @@ class PolicySource:
         return [_stamp(path) for path in (*self._paths.values(), self.grants.path)]
 
     def _read(self, role: Role) -> Layer:
-        return read_layer(role, self._paths[role], required=role == "user" and self._named)
+        return read_layer(role, self._paths[role], required=role == "user" and self.named_file is not None)
 
     def _reload(self) -> None:
         known, self._problems = self._problems, []
