@@ -118,9 +118,7 @@ class Call:
     def readable(self, path: str | Path) -> Path:
         """Resolve a caller's path and require that it may be read. Open it with `files.open_regular`."""
         resolved = self.project.resolve(path)
-        spelt = Path(os.path.normpath(self.project.root / path))
-        refusal = self.policy.denies_name(self.project, spelt) if spelt != resolved else None
-        self.require(refusal or self.policy.decide_read(self.project, resolved))
+        self.require(self.policy.decide_read_of(self.project, path, resolved))
         for original, dataset in self.sealed_originals().items():
             if resolved.is_relative_to(original):
                 hint = "Finish the model on the discovery data, then freeze it with `dataset_unseal`."

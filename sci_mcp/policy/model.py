@@ -1,5 +1,6 @@
 """The policy in force, and the questions that can be put to it."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,6 +54,9 @@ class Policy(Settings):
     def merged(self) -> Merged:
         return merge(self.layers, Path.cwd())
 
+    def project_at(self, root: Path) -> Project:
+        return Project(root, self.folders.data, self.folders.results)
+
     def decide_tool(self, name: str, *, from_code: bool = False) -> Decision:
         """`name` is a tool or a connector."""
         return decide_tool(self.layers, name, from_code=from_code)
@@ -105,9 +109,11 @@ class Policy(Settings):
         """Whether the server may add datasets. If the data folder is a link, its target must be writable."""
         return self._files(project).decide_data()
 
-    def denies_name(self, project: Project, path: Path) -> Decision | None:
-        """The refusal, if `files.deny` matches a path as it is spelt, before its links are resolved."""
-        return self._files(project).denial("read", path)
+    def decide_read_of(self, project: Project, given: str | Path, resolved: Path) -> Decision:
+        """For a path as a caller spells it: a name that `files.deny` matches is refused even if it is a link."""
+        spelt = Path(os.path.normpath(project.root / given))
+        refusal = self._files(project).denial("read", spelt) if spelt != resolved else None
+        return refusal or self.decide_read(project, resolved)
 
     def read_roots(self, project: Project) -> list[Path]:
         """Resolved, not denied, and none inside another. They need not exist, and each write root lies in one."""
@@ -136,7 +142,7 @@ class Policy(Settings):
             "files.read": _inside(earlier.read_roots(project), self.read_roots(project)),
             "files.write": _inside(earlier.write_roots(project), self.write_roots(project)),
             "files.deny": {*self.files.deny} <= {*earlier.files.deny},
-            "network.code": not earlier.network.code or self._code_reach() == earlier._code_reach(),
+            "network.code": not earlier.network.code or self._keeps_code_hosts(earlier),
             "sandbox.backend": self.sandbox.backend in ("off", earlier.sandbox.backend),
             "sandbox.gpu": self.sandbox.gpu >= earlier.sandbox.gpu,
         }
@@ -144,11 +150,14 @@ class Policy(Settings):
             kept[f"limits.{limit}"] = getattr(self.limits, limit) >= getattr(earlier.limits, limit)
         return [key for key, is_kept in kept.items() if not is_kept]
 
-    def _code_reach(self) -> list[object]:
-        """All that bears on the connections of run code. A tunnel that is open outlives any change to it."""
+    def _keeps_code_hosts(self, earlier: "Policy") -> bool:
+        return {*earlier.network.code} <= {*self.network.code} and self._code_bounds() == earlier._code_bounds()
+
+    def _code_bounds(self) -> list[object]:
+        """All else that bears on the connections of run code. A tunnel that is open would outlive a change to it."""
         keys = ("network.code", "network.allow", "network.default")
         ceilings = [layer.stated.get(key) for layer in (self.layers.admin, self.layers.project) for key in keys]
-        return [self.network.code, self.network.deny, self.network.block_patterns, self.network.offline, *ceilings]
+        return [self.network.deny, self.network.block_patterns, self.network.offline, *ceilings]
 
     def _files(self, project: Project) -> FileRules:
         return FileRules(self.layers, project, self.merged.results_name)

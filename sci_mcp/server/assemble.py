@@ -6,15 +6,14 @@ from sci_mcp.calls import Workbench
 from sci_mcp.calls.workbench import Profile
 from sci_mcp.policy import PolicySource
 from sci_mcp.policy.source import ADMIN_FILE
-from sci_mcp.project import Project
 from sci_mcp.tools import all_tools
 
 
 def policies_for(root: Path, policy_file: Path | None = None, admin_file: Path = ADMIN_FILE) -> PolicySource:
-    return PolicySource(root, policy_file, admin_file=admin_file, connectors=_connector_addresses)
+    return PolicySource(root, policy_file, admin_file=admin_file, connectors=connector_addresses)
 
 
-def _connector_addresses(shipped_only: bool) -> dict[str, list[str]]:
+def connector_addresses(shipped_only: bool) -> dict[str, list[str]]:
     from sci_mcp.sources.connectors import addresses
 
     return addresses(users=not shipped_only)
@@ -24,5 +23,4 @@ def workbench_for(folder: Path, policy_file: Path | None = None, profile: Profil
     """Reads the policy, and raises if it does not parse. Creates nothing."""
     root = folder.resolve()
     policies = policies_for(root, policy_file)
-    folders = policies.current().folders
-    return Workbench(Project(root, folders.data, folders.results), policies, all_tools(), profile=profile)
+    return Workbench(policies.current().project_at(root), policies, all_tools(), profile=profile)

@@ -13,7 +13,7 @@ from typing import Any
 import anyio
 from mcp import MCPError, types
 from mcp.server import ServerRequestContext
-from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from sci_mcp.calls import Call, Caller, Outcome, Workbench
