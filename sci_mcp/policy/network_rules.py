@@ -167,16 +167,20 @@ class NetworkRules:
         return listed or self.layers.decision("deny", "host", target.name, rule, layer, change)
 
     def _rules(self, entry: str, layer: Layer, target: Target) -> Iterator[HostRule]:
+        """What an entry that permits stands for."""
         if entry == CONNECTORS:
             # A user's own manifests must not stretch what the admin meant.
-            for name, prefixes in self.layers.connectors(layer.role == "admin").items():
-                rules = [rule for rule in map(host_rule, prefixes) if rule.touches(target)]
-                if rules and decide_tool(self.layers, name).action != "deny":
+            for name, rules in self._connectors(target, shipped_only=layer.role == "admin"):
+                if decide_tool(self.layers, name).action != "deny":
                     yield from rules
-        elif entry == PACKAGES:
-            yield from map(host_rule, self.indexes)
         else:
-            yield host_rule(entry)
+            yield from map(host_rule, self.indexes if entry == PACKAGES else [entry])
+
+    def _connectors(self, target: Target, *, shipped_only: bool = False) -> Iterator[tuple[str, list[HostRule]]]:
+        """Those with an address that touches `target`."""
+        for name, prefixes in self.layers.connectors(shipped_only).items():
+            if rules := [rule for rule in map(host_rule, prefixes) if rule.touches(target)]:
+                yield name, rules
 
     @staticmethod
     def _is_named(entry: str, rule: HostRule, target: Target) -> bool:
@@ -198,19 +202,20 @@ class NetworkRules:
 
     def _denial(self, target: Target) -> Decision | None:
         for entry, layer in self.layers.gathered("network.deny"):
-            if any(rule.touches(target) for rule in self._rules(entry, layer, target)):
+            if entry == CONNECTORS:
+                touched = any(self._connectors(target))
+            else:
+                touched = any(rule.touches(target) for rule in self._rules(entry, layer, target))
+            if touched:
                 rule = spell("network.deny", entry)
                 return self.layers.decision("deny", "host", target.name, rule, layer, "remove that entry")
         return None
 
     def _of_denied_connector(self, target: Target) -> Decision | None:
-        if next(self.layers.gathered("tools.deny"), None) is None:
-            return None
-        for name, prefixes in self.layers.connectors(False).items():
-            if any(host_rule(prefix).permits(target) for prefix in prefixes):
-                decision = decide_tool(self.layers, name)
-                if decision.action == "deny":
-                    return replace(decision, kind="host", subject=target.name)
+        for name, rules in self._connectors(target):
+            decision = decide_tool(self.layers, name)
+            if decision.action == "deny" and any(rule.permits(target) for rule in rules):
+                return replace(decision, kind="host", subject=target.name)
         return None
 
     def _offline(self, target: Target) -> Decision | None:

@@ -143,7 +143,7 @@ def test_deny_wins_over_ask_and_run_code_has_its_own_list(lab):
 
 
 @pytest.mark.parametrize(
-    ("key", "admin", "user", "project", "in_force"),
+    ("key", "admin", "user", "cloned", "in_force"),
     [
         ("sandbox.backend", None, "off", None, "off"),
         ("sandbox.backend", None, None, "off", "auto"),
@@ -170,9 +170,9 @@ def test_deny_wins_over_ask_and_run_code_has_its_own_list(lab):
         ("folders.results", "out", "mine", None, "out"),
     ],
 )
-def test_who_has_the_say(lab, key, admin, user, project, in_force):
+def test_who_has_the_say(lab, key, admin, user, cloned, in_force):
     section, name = key.split(".")
-    admin, user, project = ({} if it is None else {section: {name: it}} for it in (admin, user, project))
+    admin, user, project = ({} if it is None else {section: {name: it}} for it in (admin, user, cloned))
     assert getattr(getattr(lab.policy(user, admin=admin, project=project), section), name) == in_force
 
 
