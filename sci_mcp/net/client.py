@@ -13,7 +13,7 @@ from sci_mcp.net.exchange import Answer, Exchange, Requester
 from sci_mcp.net.hop import Hop, public
 from sci_mcp.net.messages import Download, Reply, Request
 from sci_mcp.net.pacing import retrying
-from sci_mcp.net.wire import Wire, failure
+from sci_mcp.net.wire import Wire
 
 
 class Http:
@@ -82,14 +82,13 @@ class Http:
     async def _read(self, answer: Answer, request: Request) -> bytes:
         limit = min(request.max_mb, self._call.policy.limits.download_mb)
         body = bytearray()
-        with anyio.move_on_after(request.timeout_seconds):
+        with anyio.fail_after(request.timeout_seconds):
             async for chunk in answer.chunks(unpack=answer.is_packed):
                 body += chunk
                 if len(body) > limit * 2**20:
                     key = "" if limit == request.max_mb else " (`limits.download_mb`)"
                     raise TooLarge(f"The answer from {answer.host} is over {limit:g} MB{key}.", "Ask for less.")
-            return bytes(body)
-        raise failure(answer.host, TimeoutError())
+        return bytes(body)
 
     def _serves(self, facts: Facts, fresh_seconds: float) -> bool:
         return (self._offline or facts.age_seconds < fresh_seconds) and self._exchange.still_leads(facts.trail)

@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import anyio
 import httpx
 
 from sci_mcp.errors import InvalidInput, Unavailable
@@ -115,13 +116,15 @@ class Exchange:
             facts = {"method": hop.method, "url": public(hop.url), "rule": decision.rule, "origin": decision.origin}
             self._call.audit("request", **facts, sent_to=_shown(real).partition("?")[0], bytes=len(hop.body))
             try:
-                async with aclosing(await self._wire.send(outgoing, addresses, request.timeout_seconds)) as response:
+                with anyio.fail_after(request.timeout_seconds):
+                    response = await self._wire.send(outgoing, addresses, request.timeout_seconds)
+                async with aclosing(response):
                     if response.status_code in (408, 429) or response.status_code >= 500:
                         busy = _busy(name, response)
                         pace.rest(busy.wait_seconds or 0)
                         raise busy
                     yield response
-            except (httpx.TransportError, zlib.error) as error:
+            except (httpx.TransportError, zlib.error, TimeoutError) as error:
                 raise failure(name, error) from None
 
     def _destination(self, hop: Hop, real: str, location: str) -> httpx.URL:

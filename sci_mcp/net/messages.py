@@ -98,8 +98,8 @@ class Request:
     follow_redirects: bool = True
     max_mb: float = 64
     """For `fetch`, which holds the body in memory."""
-    timeout_seconds: float = 40
-    """For each attempt of a `fetch`; for a download, the longest silence."""
+    timeout_seconds: float = 30
+    """For the headers, and again for the body; in the body of a download, the longest silence."""
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from shlex import quote
 from typing import Literal
 
 from sci_mcp.policy.decision import Decision
-from sci_mcp.policy.globs import fold, folded, globs_of, last_names
+from sci_mcp.policy.globs import globs_of, last_names
 from sci_mcp.policy.layers import Layer, Layers, spell
+from sci_mcp.policy.paths import fold, folded, place_of, real, within
 from sci_mcp.policy.protected import PROTECTED_NAMES, private_places, protected_places
 from sci_mcp.policy.settings import RESULTS
 from sci_mcp.project import Project
@@ -17,27 +18,13 @@ from sci_mcp.project import Project
 Access = Literal["read", "write"]
 
 
-def place_of(entry: str, root: Path) -> Path:
-    """Where an entry points. Links inside the project are not followed: a cloned repository chooses those."""
-    place = Path()
-    for part in (root / Path(entry).expanduser()).parts:
-        place = place.parent if part == ".." else place / part
-        if not place.is_relative_to(root):
-            place = Path(os.path.realpath(place))
-    return place
-
-
-def _within(path: Path, places: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(place) for place in places)
-
-
 def _common(some: list[Path], others: list[Path]) -> list[Path]:
-    return [it for it in some if _within(it, others)] + [it for it in others if _within(it, some)]
+    return [it for it in some if within(it, others)] + [it for it in others if within(it, some)]
 
 
 def _outermost(places: Iterable[Path]) -> list[Path]:
     unique = [*dict.fromkeys(places)]
-    return [place for place in unique if not _within(place, (other for other in unique if other != place))]
+    return [place for place in unique if not within(place, (other for other in unique if other != place))]
 
 
 @dataclass(frozen=True)
@@ -48,38 +35,28 @@ class FileRules:
     """What the entry `results` stands for below the admin's file."""
 
     def decide(self, access: Access, path: Path) -> Decision:
-        if refusal := self._protection(access, path) or self.denial(access, path):
+        if refusal := self._guarding(access, path, self._closed(access)) or self.denial(access, path):
             return refusal
         decision = self._listing(access, path)
-        if access == "read" and not decision.allowed and _within(path, self.roots("read")):
+        if access == "read" and not decision.allowed and within(path, self._opened("write")):
             return Decision("allow", "read", decision.subject, "what may be written may be read")
         return decision
 
     def decide_data(self) -> Decision:
         """Whether the server may put datasets where the data folder really is."""
-        real = self.project.resolve(self.project.data)
-        if real == self.project.data:
+        target = real(self.project.data)
+        if target == self.project.data:
             return Decision("allow", "write", self.project.data_name, spell("folders.data", self.project.data_name))
-        others = {place: what for place, what in protected_places(self.layers, self.project).items() if place != real}
-        return self._guarding("write", real, others) or self.denial("write", real) or self._listing("write", real)
+        others = {place: what for place, what in protected_places(self.layers, self.project).items() if place != target}
+        return self._guarding("write", target, others) or self.denial("write", target) or self._listing("write", target)
 
     def roots(self, access: Access) -> list[Path]:
-        key = f"files.{access}"
-        roots = self._places(self.layers.base(key), key)
-        if key in self.layers.project.stated:
-            roots = _common(roots, self._places(self.layers.project, key))
-        roots += (Path(grant.value) for grant in self.layers.granted(access))
-        if access == "read":  # no sandbox can offer a folder for writing alone
-            roots += self.roots("write")
-        if key in self.layers.admin.stated:
-            roots = _common(roots, self._places(self.layers.admin, key))
-        if access == "write" and "files.read" in self.layers.admin.stated:
-            roots = _common(roots, self._places(self.layers.admin, "files.read"))
-        real = (root for root in roots if Path(os.path.realpath(root)) == root)
-        return _outermost(it for it in real if not (self._protection(access, it) or self.denial(access, it)))
+        closed = self._closed(access)
+        roots = (it for it in self._opened(access) if real(it) == it)
+        return _outermost(it for it in roots if not (self._guarding(access, it, closed) or self.denial(access, it)))
 
     def within_admins_ceiling(self, path: Path) -> bool:
-        return _within(path, self._places(self.layers.admin, "files.write"))
+        return within(path, self._places(self.layers.admin, "files.write"))
 
     def denial(self, access: Access, path: Path) -> Decision | None:
         for entry, layer in self.layers.gathered("files.deny"):
@@ -100,6 +77,18 @@ class FileRules:
 
         return hides
 
+    def _opened(self, access: Access) -> list[Path]:
+        key = f"files.{access}"
+        places = self._places(self.layers.base(key), key)
+        if key in self.layers.project.stated:
+            places = _common(places, self._places(self.layers.project, key))
+        places += (Path(grant.value) for grant in self.layers.granted(access))
+        if access == "read":  # no sandbox can offer a folder for writing alone
+            places += self._opened("write")
+        for ceiling in {key, "files.read"} & self.layers.admin.stated.keys():
+            places = _common(places, self._places(self.layers.admin, ceiling))
+        return places
+
     def _places(self, layer: Layer, key: str) -> list[Path]:
         return [self._place(entry, layer) for entry in layer.stated[key]]
 
@@ -111,12 +100,12 @@ class FileRules:
     def _listing(self, access: Access, path: Path) -> Decision:
         key, name = f"files.{access}", self.project.name_of(path)
         for ceiling in dict.fromkeys((key, "files.read")):
-            if ceiling in self.layers.admin.stated and not _within(path, self._places(self.layers.admin, ceiling)):
+            if ceiling in self.layers.admin.stated and not within(path, self._places(self.layers.admin, ceiling)):
                 return self._outside(access, path, self.layers.admin, ceiling)
         for grant in self.layers.granted(access):
             if path.is_relative_to(grant.value):
                 return grant.allowing(name)
-        if key in self.layers.project.stated and not _within(path, self._places(self.layers.project, key)):
+        if key in self.layers.project.stated and not within(path, self._places(self.layers.project, key)):
             return self._outside(access, path, self.layers.project, key)
         layer = self.layers.base(key)
         for entry in layer.stated[key]:
@@ -125,24 +114,19 @@ class FileRules:
         return self._outside(access, path, layer, key)
 
     def _outside(self, access: Access, path: Path, layer: Layer, key: str) -> Decision:
-        name = self.project.name_of(path)
+        name = wanted = self.project.name_of(path)
+        advice = f"Write under {self.project.results_name}/. " if access == "write" else ""
+        for folder in (self.project.results, self.project.data):
+            if (target := real(folder)) != folder and path.is_relative_to(target):
+                wanted, advice = self.project.name_of(target), f"{folder.name} is a link, and a link opens nothing. "
         change = f"add it to `{key}`"
         if not self.layers.saying("grants.enabled", False):
-            change = f"run `sci-mcp policy grant {access} {quote(name)}`, or {change}"
-        hint = self.layers.how_to(change, layer)
-        if access == "write":
-            linked = next((it for it in (self.project.results, self.project.data) if self._leads(it, path)), None)
-            where = f"Write under {self.project.results_name}/."
-            hint = f"{f'{linked.name} is a link, and a link opens nothing.' if linked else where} {hint}"
-        return Decision("deny", access, name, spell(key, layer.stated[key]), layer.origin, hint)
+            change = f"run `sci-mcp policy grant {access} {quote(wanted)}`, or {change}"
+        rule, hint = spell(key, layer.stated[key]), advice + self.layers.how_to(change, layer)
+        return Decision("deny", access, name, rule, layer.origin, hint)
 
-    def _leads(self, link: Path, path: Path) -> bool:
-        real = self.project.resolve(link)
-        return real != link and path.is_relative_to(real)
-
-    def _protection(self, access: Access, path: Path) -> Decision | None:
-        places = private_places(self.project) if access == "read" else protected_places(self.layers, self.project)
-        return self._guarding(access, path, places)
+    def _closed(self, access: Access) -> dict[Path, str]:
+        return private_places(self.project) if access == "read" else protected_places(self.layers, self.project)
 
     def _guarding(self, access: Access, path: Path, places: dict[Path, str]) -> Decision | None:
         names, name = folded(path), self.project.name_of(path)

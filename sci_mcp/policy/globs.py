@@ -8,15 +8,8 @@ from fnmatch import fnmatchcase, translate
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
-from unicodedata import normalize
 
-
-def fold(name: str) -> str:
-    return normalize("NFC", name).casefold()
-
-
-def folded(path: Path) -> tuple[str, ...]:
-    return tuple(map(fold, path.parts))
+from sci_mcp.policy.paths import both_ends, fold, folded
 
 
 @dataclass(frozen=True)
@@ -28,10 +21,10 @@ class Glob:
     parts: tuple[str, ...]
 
     def covers(self, path: Path, root: Path) -> bool:
-        if self.base is None:  # the names of the folders above the project say nothing about its files
-            return _starts(self.parts, folded(path.relative_to(root) if path.is_relative_to(root) else path))
-        names, base = folded(path), folded(self.base)
-        return names[: len(base)] == base and _starts(self.parts, names[len(base) :])
+        names, base = folded(path), folded(self.base or root)
+        if names[: len(base)] == base:  # the names of the folders above the project say nothing about its files
+            return _starts(self.parts, names[len(base) :])
+        return self.base is None and _starts(self.parts, names)
 
 
 def _starts(pattern: Sequence[str], names: Sequence[str]) -> bool:
@@ -48,23 +41,21 @@ def _starts(pattern: Sequence[str], names: Sequence[str]) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _split(entry: str) -> tuple[Path, tuple[str, ...]]:
-    """The leading folders that are spelt out, and the pattern below them."""
-    parts = Path(entry.replace("\\", "/")).expanduser().parts
+def _split(entry: str) -> tuple[str, tuple[str, ...], bool]:
+    """The leading folders that are spelt out, the pattern below them, and whether it matches at any depth."""
+    parts = Path(entry.replace("\\", "/")).parts
     literal = tuple(takewhile(lambda part: not re.search(r"[*?\[]", part), parts))
-    return Path(*literal), tuple(map(fold, parts[len(literal) :]))
+    floats = entry.startswith("**") or not re.search(r"[/\\]|^~|^\.\.?$", entry.rstrip("/\\"))
+    return Path(*literal).as_posix(), tuple(map(fold, parts[len(literal) :])), floats
 
 
 def globs_of(entry: str, root: Path) -> list[Glob]:
     """An entry as written, and as it applies to where its leading folders really lead."""
-    literal, rest = _split(entry)
-    globs = []
-    if not re.search(r"[/\\]|^~|^\.\.?$", entry.rstrip("/\\")) or entry.startswith("**"):
-        globs.append(Glob(None, ("**", *folded(literal), *rest)))
-        if not literal.parts:
-            return globs
-    bases = {Path(os.path.normpath(root / literal)), Path(os.path.realpath(root / literal))}
-    return [*globs, *(Glob(base, rest) for base in bases)]
+    literal, rest, floats = _split(entry)
+    if floats and rest:
+        return [Glob(None, ("**", *rest))]
+    anchored = [Glob(base, rest) for base in both_ends(root, os.path.expanduser(literal))]  # noqa: PTH111 - stays text
+    return [Glob(None, ("**", fold(literal))), *anchored] if floats else anchored
 
 
 def last_names(globs: Sequence[Glob]) -> re.Pattern[str]:

@@ -19,6 +19,7 @@ _NAME = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
 _NAT64 = IPv6Network("64:ff9b::/96")
 
 
+@lru_cache(maxsize=1024)
 def as_address(host: str) -> Address | None:
     """The address that `host` spells, in any form that a resolver accepts (`0x7f.1`, `::ffff:127.0.0.1`)."""
     with suppress(ValueError):

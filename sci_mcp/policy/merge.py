@@ -50,7 +50,9 @@ def _merge_value(merged: Merged, layers: Layers, key: str) -> None:
         is_free = layer.role != "project" and merged.origins[key].role == "defaults"
         if key == "network.mirrors" and layer.role != "project":
             merged.values[key], merged.origins[key] = value | current, layer
-        elif key == "sandbox.backend" and value == "off" != current and layer.role == "user" and _confines(layers.admin):
+        elif (
+            key == "sandbox.backend" and value == "off" != current and layer.role == "user" and _confines(layers.admin)
+        ):
             merged.ignore(key, layer, "the admin's file has rules that only a sandbox can hold run code to")
         elif is_free or _tightens(key, value, current, layer):
             merged.take(key, layer)

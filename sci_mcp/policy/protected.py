@@ -11,9 +11,11 @@ from sci_mcp import places
 from sci_mcp.errors import SciError
 from sci_mcp.files import open_regular
 from sci_mcp.policy.layers import PROJECT_FILE, Layers
+from sci_mcp.policy.paths import both_ends, real
 from sci_mcp.project import RECORD_FOLDER, Project
 
 _POLICY, _RECORD, _CLIENT, _GIT = "a policy file", "the record", "a client's settings", "git's hooks and settings"
+_CODE = "sci-mcp's own code"
 
 PROTECTED_NAMES = {
     PROJECT_FILE: _POLICY,
@@ -29,38 +31,44 @@ _CLIENT_HOMES = ("CLAUDE_CONFIG_DIR", "KIMI_CODE_HOME", "CODEX_HOME")
 _LINKED_INSIDE = (".git/hooks", ".git/config", ".claude/settings.json", ".claude/settings.local.json")
 
 
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
 def private_places(project: Project) -> dict[Path, str]:
     """Neither read nor written, each with what it is."""
-    return {_real(project.record): _RECORD} | {_real(it): "sci-mcp's own folders" for it in places.own_dirs()}
+    return {real(project.record): _RECORD} | {real(it): "sci-mcp's own folders" for it in places.own_dirs()}
 
 
 def protected_places(layers: Layers, project: Project) -> dict[Path, str]:
     """Never written, each with what it is. They need not exist. A link is listed with the place it leads to."""
-    named = {folder / name: what for folder in (project.root, Path.home()) for name, what in PROTECTED_NAMES.items()}
-    named |= {Path.home() / name: what for name, what in _IN_HOME.items()}
-    named |= {Path(os.environ[name]).absolute(): _CLIENT for name in _CLIENT_HOMES if os.environ.get(name)}
-    named |= {project.root / name: PROTECTED_NAMES[name.partition("/")[0]] for name in _LINKED_INSIDE}
-    named |= dict.fromkeys(_git_places(project.root), _GIT)
-    named |= {layer.path: _POLICY for layer in layers.files if layer.path}
+    in_project = PROTECTED_NAMES | {name: PROTECTED_NAMES[name.partition("/")[0]] for name in _LINKED_INSIDE}
+    found = {
+        place: what
+        for folder, names in ((project.root, in_project), (real(Path.home()), PROTECTED_NAMES | _IN_HOME))
+        for name, what in names.items()
+        for place in both_ends(folder, name)
+    }
+    for path, what in _elsewhere(layers, project):
+        found |= dict.fromkeys(both_ends(real(path.parent), path.name), what)
+    return found | private_places(project)
+
+
+def _elsewhere(layers: Layers, project: Project) -> Iterator[tuple[Path, str]]:
+    yield project.data, "the data folder"
+    yield from ((Path(os.environ[name]), _CLIENT) for name in _CLIENT_HOMES if os.environ.get(name))
+    yield from ((place, _GIT) for place in _git_places(project.root))
+    yield from ((layer.path, _POLICY) for layer in layers.files if layer.path)
     for layer in (layers.admin, layers.user):
         if Path(copy := layer.stated.get("audit.copy_to", "")).is_absolute():
-            named[Path(copy)] = "the audit log's copy"
-    named |= dict.fromkeys((Path(places.__file__).parent, places.shipped("connectors")), "sci-mcp's own code")
+            yield Path(copy), "the audit log's copy"
+    yield from ((place, _CODE) for place in (Path(places.__file__).parent, places.shipped("connectors")))
     if sys.prefix != sys.base_prefix:
-        named[Path(sys.prefix)] = "sci-mcp's own code"
-    named[project.data] = "the data folder"
-    both = {form: what for path, what in named.items() for form in (_real(path.parent) / path.name, _real(path))}
-    return both | private_places(project)
+        yield Path(sys.prefix), _CODE
 
 
 def _git_places(root: Path) -> Iterator[Path]:
     """Where a worktree's `.git` file, `core.hooksPath` and hooks that are links lead."""
+    if not (root / ".git").exists():
+        return
     for file, key in ((root / ".git", "gitdir:"), (root / ".git" / "config", r"hookspath\s*=")):
-        with suppress(OSError, SciError), open_regular(_real(file)) as stream:
+        with suppress(OSError, SciError), open_regular(real(file)) as stream:
             text = stream.read(1 << 16).decode(errors="replace")
             for found in re.findall(rf'(?im)^\s*{key}\s*"?([^"\r\n\0]+)', text):
                 yield root / os.path.expanduser(found.strip())  # noqa: PTH111 - leaves an unknown ~user as it is

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from sci_mcp.errors import did_you_mean
 from sci_mcp.policy.decision import Decision
-from sci_mcp.policy.file_rules import place_of
 from sci_mcp.policy.grants import Grant
 from sci_mcp.policy.hosts import CONNECTORS, Target, host_rule
 from sci_mcp.policy.layers import Layer, spell
 from sci_mcp.policy.merge import CAPPED, GATHERED
 from sci_mcp.policy.model import Policy
 from sci_mcp.policy.network_rules import NetworkRules
+from sci_mcp.policy.paths import place_of
 from sci_mcp.policy.settings import RESULTS
 from sci_mcp.project import Project
 

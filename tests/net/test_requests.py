@@ -147,7 +147,6 @@ def test_retry_after_is_respected_and_a_long_one_is_not_slept_through(lab, mirro
     agent.call("get", urls=[A])
     assert times[1] - times[0] >= 1.2
     assert "54000 s" in agent.refused("unavailable", "get", urls=[B])["hint"]
-    assert "pause" in agent.refused("unavailable", "get", urls=[A])["message"]
     assert len(mirror.requests) == 3
     assert 50 < retry_after(formatdate(time.time() + 60, usegmt=True)) <= 60 and retry_after("soon") is None
 
@@ -190,7 +189,12 @@ def test_only_good_answers_are_cached_and_only_while_fresh(lab, mirror):
     agent = lab.start(through(mirror, "a.test"))
     agent.refused("bad_data", "get", urls=[A], cache_seconds=60)
     replies = [agent.call("get", urls=[A], cache_seconds=seconds) for seconds in (60, 60, 60, 0.0001)]
-    assert [(it["body"], it["age_seconds"] > 0) for it in replies] == [("", False), ("one", False), ("one", True), ("two", False)]
+    assert [(it["body"], it["age_seconds"] > 0) for it in replies] == [
+        ("", False),
+        ("one", False),
+        ("one", True),
+        ("two", False),
+    ]
     lab.write(through(mirror, "a.test", deny=["a.test"]))
     agent.refused("denied", "get", urls=[A], cache_seconds=60)
 

@@ -71,7 +71,9 @@ def test_a_results_folder_that_is_a_link_opens_nothing(lab, project, target):
 
 def test_a_link_that_the_user_named_in_their_own_file_opens_nothing_either(lab, project, tmp_path):
     (project / "inputs").symlink_to(put(tmp_path / "private/diary.txt").parent)
-    assert read(lab.start({"files": {"read": [".", "inputs", str(project / "inputs")]}}), "inputs/diary.txt") == "denied"
+    assert (
+        read(lab.start({"files": {"read": [".", "inputs", str(project / "inputs")]}}), "inputs/diary.txt") == "denied"
+    )
 
 
 def test_a_grant_opens_where_a_link_leads_now_and_does_not_follow_it_later(lab, project, tmp_path):

@@ -111,7 +111,10 @@ def test_no_project_file_can_widen(admin, user, cloned, granted):
         assert all(inside(it, roots(before, before.project_at(ROOT))) for it in roots(after, after.project_at(ROOT)))
     assert [after.route(url).url for url in URLS] == [before.route(url).url for url in URLS]
     assert (after.compute, after.audit, after.folders.data) == (before.compute, before.audit, before.folders.data)
-    assert after.folders == before.folders or before.decide_write(before.project_at(ROOT), after.project_at(ROOT).results / "a").allowed
+    assert (
+        after.folders == before.folders
+        or before.decide_write(before.project_at(ROOT), after.project_at(ROOT).results / "a").allowed
+    )
     assert after.sandbox.gpu <= before.sandbox.gpu and after.grants.enabled <= before.grants.enabled
     assert after.sandbox.backend in (before.sandbox.backend, "bubblewrap") or before.sandbox.backend == "off"
     assert all(getattr(after.limits, key) <= getattr(before.limits, key) for key in Limits.model_fields)
@@ -152,7 +155,11 @@ def test_no_user_file_or_grant_can_get_past_the_admins(admin, user, cloned, gran
             refused = named.get("deny") or (kind == "from_code" and named.get("from_code") is False)
             least = 2 if refused else int(named.get("ask", False) and not granted)
         elif kind in ("read", "write"):
-            refused = any(part == it or (it == "*.csv" and part == "a.csv") for it in stated.get("deny", ()) for part in subject.parts)
+            refused = any(
+                part == it or (it == "*.csv" and part == "a.csv")
+                for it in stated.get("deny", ())
+                for part in subject.parts
+            )
             least = 2 if refused or not inside(subject, ceilings[kind]) or not inside(subject, ceilings["read"]) else 0
         else:
             least = most_the_admin_leaves(network, kind, subject, granted=granted)
