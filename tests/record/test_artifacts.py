@@ -122,3 +122,13 @@ def test_gc_frees_only_what_nothing_depends_on(project):
         kept = [agent.call("artifact_read", path="results/a.txt", version=number)["text"] for number in (1, 3, 4)]
         assert kept == ["cited", "by hand", "current"]
         assert "gc" in agent.refused("bad_data", "artifact_read", path="results/a.txt", version=2)["message"]
+
+
+def test_restore_brings_back_a_version_and_loses_none(agent, project):
+    write(agent, "one")
+    (project / "results/a.txt").write_text("by hand")
+    assert "version 3, a copy of version 1" in command("restore", "results/a.txt", "--project", project).stdout
+    assert (project / "results/a.txt").read_text() == "one"
+    command("restore", "results/a.txt", "--version", 2, "--project", project)
+    assert (project / "results/a.txt").read_text() == "by hand"
+    assert command("restore", "results/a.txt", "--version", 9, "--project", project).exit_code == 1

@@ -50,12 +50,8 @@ def command(real: bool, folder: Path | None, policy_file: Path | None) -> None:
             policy_file.write_text(
                 f'[network.mirrors]\n"https://ftp.ncbi.nlm.nih.gov" = "{stack.enter_context(simulated_geo())}"\n'
             )
-        program, *arguments = [
-            *serve_command(),
-            "--project",
-            str(folder),
-            *(["--policy", str(policy_file)] if policy_file else []),
-        ]
+        program, *arguments = serve_command()
+        arguments += ["--project", str(folder), *(["--policy", str(policy_file)] if policy_file else [])]
         say(f"{study.title}, in {folder}")
         anyio.run(perform, study, StdioServerParameters(command=program, args=arguments, env=environment))
         say("\nOpen the report, where each number links to the run and code behind it:", bold=True)

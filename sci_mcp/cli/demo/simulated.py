@@ -44,7 +44,8 @@ def _files() -> dict[str, bytes]:
         np.pad(random.choice([-1, 1], _CHANGED) * random.uniform(1, 2.5, _CHANGED), (0, _GENES - _CHANGED))
     )
     probes = "".join(f"sim_{gene}_at\tSIMGENE{gene}\n" for gene in range(_GENES))
-    annotation = f"^Annotation\n!Annotation_platform = {_PLATFORM}\n!platform_table_begin\nID\tGene symbol\n{probes}!platform_table_end\n"
+    annotation = f"^Annotation\n!Annotation_platform = {_PLATFORM}\n"
+    annotation += f"!platform_table_begin\nID\tGene symbol\n{probes}!platform_table_end\n"
     files = {
         f"/geo/platforms/{_PLATFORM[:-3]}nnn/{_PLATFORM}/annot/{_PLATFORM}.annot.gz": gzip.compress(annotation.encode())
     }

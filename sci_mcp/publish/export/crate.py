@@ -198,7 +198,7 @@ class Crate:
         }
         return self._crate.add_file(path, place, properties=facts | form)
 
-    def _entity(self, identifier: str, kind: str, **facts: Any) -> Any:
+    def _entity(self, identifier: str, kind: str, /, **facts: Any) -> Any:
         entity = self._crate.add(ContextEntity(self._crate, identifier, {"@type": kind}))
         for name, value in facts.items():
             if value:

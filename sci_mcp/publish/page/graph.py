@@ -86,4 +86,5 @@ def _curve(start: Box, end: Box) -> str:
     skips = bottom - top > _HEIGHT + _ROW_GAP
     bow = skips * (1 if start.x + end.x > 0 else -1) * (start.width / 2 + _ROW_GAP)
     bend = (bottom - top) / (4 if skips else 2)
-    return f"M{start.x:.0f} {top:.0f}C{start.x + bow:.0f} {top + bend:.0f} {end.x + bow:.0f} {bottom - bend:.0f} {end.x:.0f} {bottom:.0f}"
+    points = (start.x, top, start.x + bow, top + bend, end.x + bow, bottom - bend, end.x, bottom)
+    return "M{:.0f} {:.0f}C{:.0f} {:.0f} {:.0f} {:.0f} {:.0f} {:.0f}".format(*points)

@@ -71,7 +71,7 @@ def _number(cell: str | None) -> int | float | str | None:
 def _tables(recorded: IO[bytes], again: IO[bytes]) -> Comparison:
     delimiter = "\t" if b"\t" in recorded.readline(1 << 20) else ","
     recorded.seek(0)
-    texts = [io.TextIOWrapper(it, "utf-8", "surrogateescape", newline="") for it in (recorded, again)]  # type: ignore[type-var]
+    texts = [io.TextIOWrapper(it, "utf-8", "surrogateescape", newline="") for it in (recorded, again)]
     for row, (old, new) in enumerate(zip_longest(*(csv.reader(it, delimiter=delimiter) for it in texts)), 1):
         if old is None or new is None:
             return Comparison("different", f"it has {'more' if old is None else 'fewer'} rows")

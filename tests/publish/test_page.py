@@ -1,0 +1,120 @@
+"""The HTML report in a real browser, and the same views in a terminal."""
+
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.client import command, connect
+from tests.support.needs import need_program
+
+MARKUP = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
+ANALYSIS = f"""
+import matplotlib.pyplot as plt, pandas as pd
+table = pd.DataFrame({{"gene": [{MARKUP!r}, *(f"G{{n}}" for n in range(50))], "logFC": [n / 8 for n in range(51)]}})
+table.to_csv("results/deg.csv", index=False)
+plt.plot(table["logFC"]); plt.savefig("results/line.png"); plt.savefig("results/line.pdf"); plt.close()
+print({MARKUP!r})
+sci.value("auc", 0.8125)
+"""
+REPORT = f"""\
+# Synthetic {MARKUP}
+
+G39 had a log2 fold change of **{{{{results/deg.csv[G39, logFC]:.2f}}}}**, and the AUC was {{{{auc:.2f}}}}.
+
+The sensitivity was 0.937.
+
+![A line](line.png) ![Remote](http://127.0.0.1:9/pixel.png) [click](javascript:alert(1))
+"""
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    project = tmp_path_factory.mktemp("project")
+    with connect(project) as agent:
+        steps = [
+            {"id": "fit", "kind": "model"},
+            {"id": "draw", "kind": "figure", "needs": ["fit"], "state": "unsupported", "note": MARKUP},
+        ]
+        agent.call("plan_update", steps=steps)
+        agent.refused("code_failed", "run_python", code="1 / 0  # \x1b[2J")
+        agent.call("run_python", code=ANALYSIS, step="fit")
+        agent.call("artifact_write", path="results/report.md", content="first draft")
+        agent.call("artifact_write", path="results/report.md", content=REPORT)
+        assert agent.call("review", text="Hello.")["verdict"] != "fail"
+    return project
+
+
+@pytest.fixture(scope="module")
+def page(project):
+    address = Path(command("report", "--project", project).stdout.strip()).as_uri()
+    quiet = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=need_program("chromium"), args=quiet) as browser,
+    ):
+        page = browser.new_page()
+        page.events = []
+        page.on("request", lambda request: page.events.append(request.url))
+        page.on("console", lambda message: page.events.append(message.text))
+        page.goto(address)
+        yield page
+
+
+def test_the_verdict_comes_first_and_is_the_whole_projects(page):
+    first = page.locator("main > *").first
+    expect(first).to_contain_text("Review: fail")
+    expect(first).to_contain_text("0.937")
+
+
+def test_nothing_is_loaded_or_run_and_text_stays_text(page, project):
+    assert [event for event in page.events if not event.startswith("data:")] == [page.url.partition("#")[0]]
+    assert page.title() == project.name and page.locator("script, [onerror], [href^=javascript]").count() == 0
+    for section in ("#report", "#artifacts", "#plan", "#runs"):
+        expect(page.locator(section)).to_contain_text(MARKUP[:40])
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+
+
+def test_a_number_leads_to_its_cell_run_and_code(page):
+    page.locator("article strong a.claim.computed", has_text="5.00").click()
+    row = page.locator(f"#{page.locator('tr:target').get_attribute('id')}")
+    row.get_by_role("link", name="G39, logFC").click()
+    expect(page.locator("td:target")).to_have_text("5.0")
+    row.get_by_role("link", name="run 2").click()
+    expect(page.locator("pre:target")).to_be_visible()
+    expect(page.locator("pre:target")).to_contain_text("table.to_csv")
+    expect(page.locator("article a.claim.unsupported")).to_have_text("0.937")
+
+
+def test_every_link_has_its_target_and_the_graphs_are_drawn(page):
+    links = "[...document.querySelectorAll('a[href^=\"#\"]')].map(link => link.getAttribute('href').slice(1))"
+    assert page.evaluate(f"{links}.filter(id => !document.getElementById(id))") == []
+    assert page.locator("#plan .box").count() == 2 and page.locator("#plan .arrow").count() == 1
+    assert set(page.locator("#lineage .box title").all_text_contents()) == {
+        "run 2",
+        "deg.csv",
+        "line.png",
+        "line.pdf",
+        "report.md",
+    }
+    expect(page.locator("#runs summary").first).to_contain_text("failed")
+
+
+def test_status_log_and_show_say_the_same_in_a_terminal(project):
+    status = command("status", "--project", project).stdout
+    assert status.startswith("Review: fail") and "0.937" in status and "unsupported" in status
+    log = command("log", "--project", project).stdout
+    assert [line.split()[3] for line in log.splitlines()] == ["failed", "ok"] and "\x1b" not in log
+    assert "ZeroDivisionError" in command("log", 1, "--project", project).stdout
+    shown = command("show", "results/report.md", "--project", project).stdout
+    assert all(part in shown for part in ("version 2", "v1 ", "run 2", "results/deg.csv", "the AUC was 0.81"))
+
+
+def test_the_stop_hook_sends_the_agent_back_until_the_rounds_are_used(project, tmp_path):
+    rounds = [command("hook", "stop", input=f'{{"cwd": "{project}"}}') for _ in range(3)]
+    assert (
+        [it.exit_code for it in rounds] == [2, 2, 0]
+        and "0.937" in rounds[0].stderr
+        and "still fails" in rounds[2].stdout
+    )
+    assert command("hook", "stop", input=f'{{"cwd": "{tmp_path}"}}').exit_code == 0 and list(tmp_path.iterdir()) == []
