@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -18,12 +18,23 @@ from sci_mcp.record.runs import Language
 from sci_mcp.sandbox import python_paths, r_paths
 
 TITLES: dict[Language, str] = {"python": "Python", "r": "R"}
+INSIDE = Path(__file__).resolve().with_name("inside")
+"""Our code that runs inside the sandbox."""
+READY_MARK = ".sci-mcp-ready"
+"""In an R that `setup r` has finished building."""
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 _R_LIBRARY_VARIABLES = ("R_LIBS", "R_LIBS_USER", "R_LIBS_SITE")
 _SETUP_R = "Run `sci-mcp setup r` in a terminal: it builds an R from conda-forge, without root."
-_PYTHON_ASKS = "import importlib.util as u, platform as p; print(p.python_version(), bool(u.find_spec('ipykernel')))"
-_R_ASKS = "cat(format(getRversion()), if (nzchar(system.file(package = 'IRkernel'))) 'True' else 'False', .libPaths(), sep = '\\n')"
+_PYTHON_ASKS = """
+import importlib.util, platform
+print("\\nversion", platform.python_version())
+if importlib.util.find_spec("ipykernel"): print("kernel yes")
+"""
+_R_ASKS = """
+writeLines(c("", paste("version", getRversion()), paste("library", .libPaths())))
+if (nzchar(system.file(package = "IRkernel"))) writeLines("kernel yes")
+"""
 
 
 @dataclass(frozen=True)
@@ -42,24 +53,47 @@ class Installation:
     def title(self) -> str:
         return TITLES[self.language]
 
+    @property
+    def conda_prefix(self) -> Path | None:
+        prefix = self.executable.resolve().parent.parent
+        return prefix if (prefix / "conda-meta").is_dir() else None
+
 
 @dataclass(frozen=True)
 class Interpreter(Installation):
-    """An installation, as one project uses it."""
+    """An installation, with the packages that sci-mcp has added beside it."""
 
-    library: Path = Path()
-    """Where `package_install` puts the project's packages. They come before the installation's own."""
+    folders: tuple[Path, ...] = ()
+    """Environments of added packages: the project's own, then any that all projects share."""
+
+    @property
+    def folder(self) -> Path:
+        return self.folders[0]
+
+    @property
+    def library(self) -> Path:
+        """Where new packages go."""
+        return self.search_path[0]
+
+    @property
+    def search_path(self) -> list[Path]:
+        within = "lib/R/library" if self.language == "r" else ""  # where conda's packages expect to be
+        return [*(folder / within for folder in self.folders), *map(Path, self.libraries)]
 
     @property
     def environment(self) -> Mapping[str, str]:
-        path = f"{self.executable.parent}:{_SYSTEM_PATH}"
-        if self.language == "r":
-            return {"PATH": path, "R_LIBS": os.pathsep.join([str(self.library), *self.libraries])}
-        return {
-            "PATH": f"{self.library / 'bin'}:{path}",
-            "PYTHONPATH": str(self.library),
-            "MPLBACKEND": "module://matplotlib_inline.backend_inline",
-        }
+        programs = [self.executable.parent, *(folder / "bin" for folder in self.folders)]
+        variables = {"PATH": _joined([*programs, _SYSTEM_PATH])}
+        if self.language == "python":
+            inline = "module://matplotlib_inline.backend_inline"
+            return variables | {"PYTHONPATH": _joined(self.search_path), "MPLBACKEND": inline}
+        if prefix := self.conda_prefix:  # added packages look for its shared libraries beside themselves
+            variables["LD_LIBRARY_PATH"] = str(prefix / "lib")
+        return variables | {"R_LIBS": _joined(self.search_path)}
+
+
+def _joined(paths: Iterable[Path | str]) -> str:
+    return os.pathsep.join(map(str, paths))
 
 
 def managed_r() -> Path:
@@ -70,9 +104,19 @@ def managed_r() -> Path:
 def interpreter_for(language: Language, project: Project, policy: Policy) -> Interpreter:
     """May start the interpreter to ask it about itself: use a thread."""
     found = installation(language, policy, project)
+    shared = for_all_projects(found).folders if language == "r" else ()
+    return Interpreter(**vars(found), folders=(_folder_of(found, project.origin), *shared))
+
+
+def for_all_projects(found: Installation) -> Interpreter:
+    return Interpreter(**vars(found), folders=(_folder_of(found, Path()),))
+
+
+def _folder_of(found: Installation, project: Path) -> Path:
+    """Outside the project, where nothing that arrives with a cloned repository can pose as a package."""
     minor = ".".join(found.version.split(".")[:2])
-    owner = hashlib.sha256(os.fsencode(project.origin) + b"\0" + os.fsencode(found.executable)).hexdigest()[:16]
-    return Interpreter(**vars(found), library=places.data_dir() / "packages" / f"{language}-{minor}-{owner}")
+    owner = hashlib.sha256(bytes(project) + b"\0" + bytes(found.executable)).hexdigest()[:16]
+    return places.data_dir().resolve() / "packages" / f"{found.language}-{minor}-{owner}"
 
 
 def installation(language: Language, policy: Policy, project: Project | None = None) -> Installation:
@@ -92,8 +136,8 @@ def installation(language: Language, policy: Policy, project: Project | None = N
 
 def _r_candidates() -> Iterator[Path]:
     """One built by `setup r` comes first: whoever built it wanted it in place of the machine's."""
-    if (built := managed_r() / "bin" / "R").exists():
-        yield built
+    if (managed_r() / READY_MARK).exists():
+        yield managed_r() / "bin" / "R"
     folders = [folder for folder in os.get_exec_path() if folder.startswith("/")]
     # Clients started from the macOS Dock have a bare PATH.
     folders += ["/usr/local/bin", "/opt/homebrew/bin"] if sys.platform == "darwin" else []
@@ -127,22 +171,24 @@ def _examined(language: Language, executable: Path) -> Installation:
 
 @cache  # a failure is not kept, so a kernel that is installed meanwhile is found
 def _examine(language: Language, executable: Path, variables: tuple[tuple[str, str], ...]) -> Installation:
-    if language == "python":
-        version, has_kernel = _ask([str(executable), "-I", "-c", _PYTHON_ASKS], {}).split()[-2:]
-        if has_kernel != "True":
+    environment = dict(variables, R_DEFAULT_PACKAGES="NULL")
+    options = ["-I", "-"] if language == "python" else ["--no-echo", "--no-init-file", "--no-restore", "--no-save"]
+    said = ask([str(executable), *options], environment, _PYTHON_ASKS if language == "python" else _R_ASKS)
+    facts = [line.split(" ", 1) for line in said.splitlines() if " " in line]
+    version, libraries = dict(facts).get("version"), tuple(path for kind, path in facts if kind == "library")
+    if version is None:
+        raise Unavailable(f"{executable} is not {TITLES[language]}.", f"Check `compute.{language}` in the policy.")
+    if "kernel" not in dict(facts):
+        if language == "python":
             raise Unavailable(f"{executable} has no ipykernel.", f"Run `{executable} -m pip install ipykernel`.")
-        return Installation(language, executable, version, tuple(python_paths(executable)))
-    options = ["--no-echo", "--no-init-file", "--no-restore"]
-    quick = dict(variables, R_DEFAULT_PACKAGES="NULL")
-    version, has_kernel, *libraries = _ask([str(executable), *options, "-e", _R_ASKS], quick).splitlines()
-    if has_kernel != "True":
-        hint = f'Run install.packages("IRkernel") in that R. Or: {_SETUP_R}'
+        hint = f'{_SETUP_R} Or run install.packages("IRkernel") in that R.'
         raise Unavailable(f"The R at {executable} has no IRkernel.", hint)
-    paths = dict.fromkeys([*r_paths(executable, quick), *map(Path, libraries)])
-    return Installation(language, executable, version, tuple(paths), tuple(libraries))
+    paths = python_paths(executable) if language == "python" else r_paths(executable, environment)
+    return Installation(language, executable, version, tuple(dict.fromkeys([*paths, *map(Path, libraries)])), libraries)
 
 
-def _ask(command: list[str], variables: Mapping[str, str]) -> str:
+def ask(command: list[str], variables: Mapping[str, str], code: str = "") -> str:
+    """What an interpreter prints, run outside the sandbox. Only for code of ours."""
     passed = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
     hint = "`sci-mcp doctor` shows what works; `compute.python` and `compute.r` in the policy select others."
     try:
@@ -150,7 +196,7 @@ def _ask(command: list[str], variables: Mapping[str, str]) -> str:
             command,
             cwd="/",  # never the project, whose start-up files would run outside the sandbox
             env={"PATH": _SYSTEM_PATH, **passed, **variables},
-            stdin=subprocess.DEVNULL,
+            input=code,
             capture_output=True,
             text=True,
             errors="replace",
@@ -158,6 +204,6 @@ def _ask(command: list[str], variables: Mapping[str, str]) -> str:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Unavailable(f"{command[0]} did not start: {getattr(error, 'strerror', 'no answer')}.", hint) from error
-    if done.returncode or len(done.stdout.split()) < 2:
+    if done.returncode:
         raise Unavailable(f"{command[0]} did not start: {done.stderr.strip()[-300:] or 'no answer'}", hint)
     return done.stdout

@@ -11,7 +11,7 @@ from typing import Any
 
 from sci_mcp.compute import probes
 from sci_mcp.compute.channels import Channels, Message
-from sci_mcp.compute.interpreters import Interpreter
+from sci_mcp.compute.interpreters import INSIDE, Interpreter
 from sci_mcp.compute.transcript import Stop, Transcript
 from sci_mcp.errors import SciError, Unavailable
 from sci_mcp.policy import Policy
@@ -22,7 +22,6 @@ from sci_mcp.sandbox.system import private_folder
 Answerer = Callable[[str], Future[dict[str, Any]]]
 """Takes the JSON of a `sci.call`, and promises `{"failed": …, "body": …}`."""
 
-_INSIDE = Path(__file__).resolve().with_name("inside")
 _START_SECONDS = 40
 _GRACE_SECONDS = 5
 _TICK = 0.05
@@ -53,7 +52,8 @@ class Kernel:
         with ExitStack() as on_failure:
             self._private = on_failure.enter_context(private_folder())
             self._channels = on_failure.enter_context(closing(Channels(self._private / "ipc")))
-            interpreter.library.mkdir(parents=True, exist_ok=True)
+            for library in interpreter.search_path[: len(interpreter.folders)]:
+                library.mkdir(parents=True, exist_ok=True)  # now, so that what is installed later is seen
             streams = {"stdout": self._channels.stdout, "stderr": self._channels.stderr}
             self.process = backend.start(self._confinement(hidden), self._command(report_opens), **streams)
             on_failure.callback(self.process.kill)
@@ -65,7 +65,7 @@ class Kernel:
             self._project,
             self.policy,
             self._private,
-            read=[*self.interpreter.paths, self.interpreter.library, _INSIDE],
+            read=[*self.interpreter.paths, *self.interpreter.folders, INSIDE],
             write=[self._channels.events.parent],
             hidden=hidden,
             environment=self._environment,
@@ -78,10 +78,10 @@ class Kernel:
         probe_file.write_text(probes.source(self.interpreter.language), encoding="utf-8")
         given = [self._channels.connection_file, self._channels.events, probe_file, "yes" if report_opens else "no"]
         if self.interpreter.language == "python":
-            start: list[str | Path] = ["-s", "-B", "-Xfrozen_modules=off", _INSIDE / "python" / "start.py"]
+            start: list[str | Path] = ["-s", "-B", "-Xfrozen_modules=off", INSIDE / "python" / "start.py"]
         else:
             options = ["--no-echo", "--no-save", "--no-restore", "--no-init-file"]
-            start = [*options, "-e", "source(file.path(commandArgs(TRUE)[1],'start.R'))", "--args", _INSIDE / "r"]
+            start = [*options, "-e", "source(file.path(commandArgs(TRUE)[1],'start.R'))", "--args", INSIDE / "r"]
         return [str(word) for word in (self.interpreter.executable, *start, *given)]
 
     def _await_start(self) -> None:

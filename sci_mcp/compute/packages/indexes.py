@@ -1,0 +1,116 @@
+"""The indexes that this machine's package tools are set up with. A project's own files have no say in them."""
+
+import ast
+import importlib.util
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from sci_mcp.compute.interpreters import INSIDE, Installation, ask
+from sci_mcp.errors import Unavailable
+from sci_mcp.policy import Decision, Policy
+
+_PIP_KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "client-cert")
+_PIP_KEYS += ("constraint", "only-binary", "timeout", "default-timeout", "retries")
+_SETTING_VARIABLES = re.compile(r"HOME|XDG_CONFIG_(HOME|DIRS)|PIP_.*|R_(PROFILE|ENVIRON)(_USER)?|R_BIOC_VERSION")
+
+
+def _settings_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if _SETTING_VARIABLES.fullmatch(name)}
+
+
+def pip_runner() -> Path:
+    """The server's own pip, which any Python can run: environments made by uv have none."""
+    spec = importlib.util.find_spec("pip")
+    if spec is None or spec.origin is None:
+        raise Unavailable("pip is missing from sci-mcp's own environment.", "Install sci-mcp again.")
+    return Path(spec.origin).with_name("__pip-runner__.py")
+
+
+def pip_settings(python: Installation) -> dict[str, str]:
+    """What pip itself says that it is set up with, as far as it concerns where packages come from."""
+    listed = ask([str(python.executable), "-I", str(pip_runner()), "config", "list"], _settings_environment())
+    lines = [found.groups() for found in re.finditer(r"^(global|install|:env:)\.([\w-]+)=(.*)$", listed, re.MULTILINE)]
+    lines.sort(key=lambda line: ("global", "install", ":env:").index(line[0]))
+    settings = {key: str(ast.literal_eval(value)) for _, key, value in lines if key in _PIP_KEYS}
+    if by_uv := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
+        settings.setdefault("index-url", by_uv)
+    return settings
+
+
+def pip_default() -> tuple[str, str]:
+    """pip's own index, and the host that holds its files."""
+    known = importlib.import_module("pip._internal.models.index").PyPI
+    return known.simple_url, f"https://{known.file_storage_domain}"
+
+
+def r_repositories(r: Installation) -> list[str]:
+    """Those of the site's and the user's profiles, or R's default; and Bioconductor's for this version of R."""
+    command = [str(r.executable), "--no-echo", "--no-restore", "--no-save"]
+    code = (INSIDE / "r" / "repositories.R").read_text(encoding="utf-8")
+    return re.findall(r"^repository (\S+)$", ask(command, _settings_environment(), code), re.MULTILINE)
+
+
+def conda_channel(name: str) -> str:
+    """A channel's URL: under the mirror that conda is set up with, if there is one."""
+    from rattler import Channel
+
+    files = [os.environ.get("CONDARC", ""), Path.home() / ".condarc", Path.home() / ".mambarc", "/etc/conda/.condarc"]
+    text = "\n".join(path.read_text(errors="replace") for path in map(Path, files) if path.is_file())
+    stated = (
+        re.search(rf"^\s*{key}:\s*[\"']?(\w+://[^\s\"']+)", text, re.MULTILINE) for key in (name, "channel_alias")
+    )
+    base = os.environ.get("CONDA_CHANNEL_ALIAS") or next((found[1] for found in stated if found), None)
+    return f"{base.rstrip('/')}/{name}" if base else str(Channel(name).base_url).rstrip("/")
+
+
+def local_path(place: str) -> Path | None:
+    """The folder or file that an index on this machine's own disk is."""
+    parts = urlsplit(place)
+    if parts.scheme in ("http", "https"):
+        return None
+    return Path("/") / (unquote(parts.path) if parts.scheme == "file" else Path(place).expanduser())
+
+
+@dataclass
+class Access:
+    """The indexes that one installation may use, as the policy has decided."""
+
+    policy: Policy
+    require: Callable[[Decision], None]
+    urls: list[str] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    approved: set[str] = field(default_factory=set)
+    refusals: list[Decision] = field(default_factory=list)
+
+    def admit(self, places: Iterable[str]) -> list[str]:
+        """Those of `places` that are not denied, each as it is really reached. It asks where the policy does."""
+        admitted = []
+        for place in places:
+            if path := local_path(place):
+                self.paths.append(path)
+                admitted.append(place)
+            elif url := self._admit_url(place):
+                admitted.append(url)
+        return admitted
+
+    def _admit_url(self, place: str) -> str | None:
+        address = re.sub(r"(?<=://)[^/@]*@", "", place)  # a password is no part of the address
+        route = self.policy.route(address)
+        decisions = [self.policy.decide_index(address, [address]), *filter(None, [route.decision])]
+        if denied := [decision for decision in decisions if decision.action == "deny"]:
+            self.refusals += denied
+            return None
+        for decision in decisions:
+            self.require(decision)
+            self.approved.add(decision.subject)
+        self.urls.append(route.url)
+        return route.url if route.decision else place
+
+    def insist(self) -> None:
+        """Raise the policy's refusal, if there was one: a package was not found, but not everywhere was looked."""
+        for decision in self.refusals:
+            self.require(decision)

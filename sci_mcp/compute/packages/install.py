@@ -1,0 +1,74 @@
+"""`package_install`: packages go into the project's own environment, and into the record."""
+
+from contextlib import suppress
+from typing import ClassVar
+
+from anyio import from_thread, to_thread
+from filelock import FileLock, Timeout
+
+from sci_mcp.calls import Call
+from sci_mcp.compute.interpreters import Interpreter, interpreter_for
+from sci_mcp.compute.packages import cran, pip
+from sci_mcp.compute.packages.indexes import Access
+from sci_mcp.compute.packages.wanted import Wanted, parse
+from sci_mcp.compute.packages.workshop import Workshop
+from sci_mcp.record.entries import Entry
+from sci_mcp.record.runs import Language
+from sci_mcp.sandbox import choose_backend
+
+
+class Install(Entry):
+    kind: ClassVar[str] = "install"
+
+    language: Language
+    requested: list[str]
+    installed: dict[str, str]
+    """The version of each package that was added or replaced, dependencies too."""
+    indexes: list[str]
+    log: str
+    """The blob that holds the installer's output."""
+    call: str
+
+    @property
+    def key(self) -> str:
+        return self.language
+
+
+async def install_packages(call: Call, language: Language, requested: list[str]) -> Install:
+    wanted = [parse(language, text) for text in requested]
+
+    def on_progress(line: str) -> None:
+        from_thread.check_cancelled()
+        call.progress(0, None, line)
+
+    access = Access(call.policy, lambda decision: from_thread.run_sync(call.require, decision))
+    workshop = Workshop(access, call.audit, on_progress)
+
+    def work() -> Install:
+        choose_backend(call.policy)
+        installed = install_into(interpreter_for(language, call.project, call.policy), wanted, workshop)
+        entry = Install(
+            language=language,
+            requested=[*map(str, wanted)],
+            installed=installed,
+            indexes=[*access.urls, *map(str, access.paths)],
+            log=call.record.blobs.put(workshop.log.encode()),
+            call=call.id,
+        )
+        return call.record.entries.add(entry)
+
+    return await to_thread.run_sync(work)
+
+
+def install_into(interpreter: Interpreter, wanted: list[Wanted], workshop: Workshop) -> dict[str, str]:
+    """One installer at a time in an environment. Blocks."""
+    interpreter.library.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(f"{interpreter.folder}.lock", timeout=0.2)
+    while not lock.is_locked:
+        workshop.on_progress("Starting the installer")
+        with suppress(Timeout):
+            lock.acquire()
+    try:
+        return (pip.install if interpreter.language == "python" else cran.install)(interpreter, wanted, workshop)
+    finally:
+        lock.release()

@@ -1,0 +1,37 @@
+"""What may be asked for: names and versions. A URL, a path or an option would let a caller choose what runs."""
+
+import re
+from dataclasses import dataclass
+
+from sci_mcp.errors import InvalidInput
+from sci_mcp.record.runs import Language
+
+_PYTHON_VERSION = r"(?:==|>=|<=|~=|!=|>|<)[0-9][0-9A-Za-z.*+!]*"
+_FORMS: dict[Language, re.Pattern[str]] = {
+    "python": re.compile(
+        rf"([A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?)((?:\[[A-Za-z0-9,_-]+\])?(?:{_PYTHON_VERSION},?)*)(?<!,)"
+    ),
+    "r": re.compile(r"([A-Za-z][A-Za-z0-9.]*[A-Za-z0-9])((?:(?:==|>=)[0-9]+(?:[.-][0-9]+)+)?)"),
+}
+_EXAMPLES: dict[Language, str] = {"python": '"lifelines" or "statsmodels>=0.14"', "r": '"limma" or "glmnet==4.1-8"'}
+_FILE_ENDINGS = (".whl", ".zip", ".gz", ".tgz", ".tar", ".bz2", ".tbz", ".xz", ".txz", ".tlz", ".lz", ".lzma")
+
+
+@dataclass(frozen=True)
+class Wanted:
+    name: str
+    version: str = ""
+    """With its operator, and for Python any extras before it."""
+
+    def __str__(self) -> str:
+        return self.name + self.version
+
+
+def parse(language: Language, text: str) -> Wanted:
+    tight = re.sub(r"\s*([=<>~!,@]+)\s*", r"\1", text.strip())
+    usual = re.sub(r"(?<=\w)[@=](?=[0-9])", "==", tight)  # as pak and conda spell a version
+    found = _FORMS[language].fullmatch(usual) if len(usual) <= 200 else None
+    if not found or (language == "python" and found[1].lower().endswith(_FILE_ENDINGS)):
+        hint = f"Write it as {_EXAMPLES[language]}, one package an item. URLs, paths and options are not taken."
+        raise InvalidInput(f"{text[:80]!r} is not a package's name with an optional version.", hint)
+    return Wanted(found[1], found[2])
