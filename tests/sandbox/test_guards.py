@@ -292,7 +292,7 @@ def test_with_network_code_a_redirect_cannot_leave_the_listed_hosts(lab):
     listed.serve("https://open/a", "welcome")
     listed.serve("https://open/hop", status=302, headers={"Location": f"{lab.web.url}/open/a"})
     client.write_policy(lab.policy, {"sandbox": {"backend": lab.backend}, "network": {"code": [listed.url]}})
-    lab.agent.call("run_python", code=SET_UP)
+    lab.agent.call("run_python", code=SET_UP, restart=True)
     found = outcomes(lab, *(f"urllib.request.urlopen('{listed.url}/open/{it}', timeout=20)" for it in ("hop", "a")))
     listed.close()
     assert found == ["refused", "worked" if lab.backend == "bubblewrap" else "refused"] and not lab.web.requests
