@@ -6,14 +6,16 @@ from sci_mcp.record.entries import Entry
 from sci_mcp.record.models import Stored
 from sci_mcp.sources.literature.works import Retraction, Work
 
-Exists = Literal["registered", "matched", "not_found", "unchecked"]
+Exists = Literal["registered", "matched", "read", "not_found", "unchecked"]
 Metadata = Literal["match", "mismatch", "not_given", "unchecked"]
 Verdict = Literal["supported", "contradicted", "unclear", "missing_evidence"]
+Quote = Literal["found", "not_found", "unchecked"]
+Field = Literal["title", "authors", "year", "venue", "identifier"]
 Status = Literal["ok", "problem", "unchecked"]
 
 
 class Difference(Stored):
-    field: Literal["title", "authors", "year", "venue", "identifier"]
+    field: Field
     cited: str
     record: str
 
@@ -27,8 +29,6 @@ class Passage(Stored):
     end: int
     """Offsets in characters into the stored text."""
     section: str | None = None
-    conflicts: list[str] | None = None
-    """How its numbers, units or direction differ from the claim's."""
 
 
 class SourceCheck(Entry):
@@ -43,6 +43,9 @@ class SourceCheck(Entry):
     retraction: Retraction
     differences: list[Difference] = []
     work: Work | None = None
+    published: Work | None = None
+    """A preprint's published version."""
+    notes: list[str] = []
     text_sha256: str | None = None
     """The blob of the text that was searched for passages."""
     claim: str | None = None
@@ -50,7 +53,7 @@ class SourceCheck(Entry):
     advisory: bool = False
     """The verdict is a model's opinion."""
     quote: str | None = None
-    quote_found: bool | None = None
+    quote_found: Quote | None = None
     passages: list[Passage] = []
     call: str = ""
 
@@ -60,8 +63,16 @@ class SourceCheck(Entry):
 
     @property
     def status(self) -> Status:
-        if self.exists == "not_found" or self.metadata == "mismatch" or self.retraction in ("retracted", "concern"):
+        if self.problems or self.metadata == "mismatch":
             return "problem"
-        if self.quote_found is False:
-            return "problem"
-        return "unchecked" if "unchecked" in (self.exists, self.metadata, self.retraction) else "ok"
+        return "unchecked" if "unchecked" in (self.exists, self.metadata, self.retraction, self.quote_found) else "ok"
+
+    @property
+    def problems(self) -> list[str]:
+        said = {
+            "not found": self.exists == "not_found",
+            "retracted": self.retraction == "retracted",
+            "under an expression of concern": self.retraction == "concern",
+            "the quote is not in it": self.quote_found == "not_found",
+        }
+        return [words for words, holds in said.items() if holds] + [*map(str, self.differences)]

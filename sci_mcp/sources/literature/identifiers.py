@@ -160,7 +160,7 @@ def _continues(head: str, piece: str, gap: str) -> bool | None:
         return True if re.search(r"\d", piece) else False if piece[0].isalpha() else None
     if re.match(r"[./_-]\w", piece):
         return True
-    numbered = re.fullmatch(r"\d{1,3}[.)]", piece) or _NOT_A_PIECE.match(piece) and not piece[0].isdigit()
+    numbered = re.fullmatch(r"\d{1,3}[.)]", piece) or (_NOT_A_PIECE.match(piece) and not piece[0].isdigit())
     if numbered or not re.search(r"\d", piece) or head[-1] in ",;":
         return None
     if not re.search(r"\d", head):

@@ -2,14 +2,31 @@
 
 import html
 import re
-from typing import Literal, Self
+from collections.abc import Iterable
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field
 
 from sci_mcp.record.models import Stored
 
+T = TypeVar("T")
+
+NoticeKind = Literal["retracted", "concern", "corrected"]
 Retraction = Literal["retracted", "concern", "notice", "corrected", "none", "unchecked"]
 _GRAVEST_FIRST: tuple[Retraction, ...] = ("retracted", "concern", "corrected")
+_NOTICE_WORDS: dict[NoticeKind, str] = {
+    "retracted": "retract|withdraw|removal",
+    "concern": "concern",
+    "corrected": "correct|errat|corrigend|addend|clarif",
+}
+_MARKED = re.compile(
+    r"(?:RETRACTED|WITHDRAWN|REMOVED)(?: ARTICLE| CHAPTER)?\b[\s:.—–-]+"
+    r"|\[?(?:Retracted|Withdrawn)(?: [Aa]rticle)?[:\]]\s*"
+)
+_NOTICE_TITLE = re.compile(
+    r"(?i)(?:(?:author|publisher|editorial) )?(?:retraction|expression of concern|erratum|corrigendum|correction)"
+    r"(?: not(?:e|ice))?(?:$|\s*[:—]| (?:to|for|of|on)(?::| [\"“‘']))|notice of retraction"
+)
 
 
 class Author(Stored):
@@ -25,7 +42,7 @@ class Author(Stored):
 class Notice(Stored):
     """Something published about a work after it appeared."""
 
-    kind: Literal["retracted", "concern", "corrected"]
+    kind: NoticeKind
     by: str
     """The service that lists it."""
     id: str | None = None
@@ -74,9 +91,20 @@ class Work(Stored):
         kinds = {notice.kind for notice in self.notices}
         return next((kind for kind in _GRAVEST_FIRST if kind in kinds), "none")
 
+    def with_title_read(self) -> Self:
+        """Some publishers mark a retraction, or a notice, in the title alone."""
+        if any(map(_MARKED.match, self.titles)):
+            self.titles = [_MARKED.sub("", title, 1) if _MARKED.match(title) else title for title in self.titles]
+            if self.retraction != "retracted":
+                self.notices.append(Notice(kind="retracted", by=f"title in {self.services[0]}"))
+            self.is_notice = False
+        elif _NOTICE_TITLE.match(self.title):
+            self.is_notice = True
+        return self
+
     def merged(self, other: Self) -> Self:
         """This record, completed from another of the same work. A notice that either lists is kept."""
-        fields = {}
+        fields: dict[str, Any] = {}
         for name in type(self).model_fields:
             mine, theirs = getattr(self, name), getattr(other, name)
             if isinstance(mine, list) and name != "authors":
@@ -84,6 +112,7 @@ class Work(Stored):
             else:
                 fields[name] = mine or theirs
         fields["authors"] = max(self.authors, other.authors, key=len)
+        fields["abstract"] = other.abstract if "pubmed" in other.services and other.abstract else fields["abstract"]
         return type(self)(**fields)
 
     def brief(self) -> dict[str, object]:
@@ -97,6 +126,36 @@ class Work(Stored):
             **self.model_dump(include={"doi", "pmid", "pmcid", "arxiv", "preprint"}),
         }
         return {name: value for name, value in fields.items() if value}
+
+
+def notice_kind(label: str) -> NoticeKind | None:
+    """What a service's name for an update comes to. A new version or a comment is no notice."""
+    return next((kind for kind, words in _NOTICE_WORDS.items() if re.search(words, label, re.IGNORECASE)), None)
+
+
+def medline_standing(types: list[str], links: list[tuple[str, str]], by: str) -> tuple[list[Notice], bool]:
+    """A paper's notices, and whether it is one, from its publication types and its links, such as "Retraction in"."""
+    notices, is_notice = [], False
+    for label, pmid in links:
+        kind, label = notice_kind(label), label.lower()
+        if kind and label.endswith("in"):
+            notices.append(Notice(kind=kind, by=by, id=f"PMID {pmid}" if pmid else None))
+        is_notice |= bool(kind) and label.endswith(("of", "for"))
+    kinds = {name.lower() for name in types}
+    if kinds & {"retracted publication", "preprint-withdrawal", "preprint-removal"}:
+        listed = any(notice.kind == "retracted" for notice in notices)
+        return notices + [Notice(kind="retracted", by=by)] * (not listed), False
+    named = kinds & {"retraction of publication", "retraction notice", "published erratum", "expression of concern"}
+    return notices, is_notice or bool(named)
+
+
+def unique(items: Iterable[T | None]) -> list[T]:
+    """In order, without repeats or blanks."""
+    kept: list[T] = []
+    for item in items:
+        if item and item not in kept:
+            kept.append(item)
+    return kept
 
 
 def plain(markup: str | None) -> str:

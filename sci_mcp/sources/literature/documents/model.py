@@ -54,6 +54,10 @@ class Document(Stored):
     whole: bool = True
     """False if it is only an abstract."""
 
+    def body_of(self, section: Section) -> int:
+        """Where a section's text begins, after its heading."""
+        return section.start + len(section.title) * self.text.startswith(section.title + "\n", section.start)
+
     def span_of(self, section: Section) -> tuple[int, int]:
         """A section together with its subsections."""
         later = (it.start for it in self.sections if it.start > section.start and it.level <= section.level)

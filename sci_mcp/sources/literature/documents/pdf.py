@@ -52,9 +52,12 @@ def page_text(content: bytes, number: int) -> str:
 
 
 def page_png(content: bytes, number: int, longest_side: int = 1400) -> bytes:
-    with _opened(content) as document, closing(_page(document, number)) as page:
-        with closing(page.render(scale=longest_side / max(*page.get_size(), 1))) as bitmap:
-            image = bitmap.to_pil().copy()
+    with (
+        _opened(content) as document,
+        closing(_page(document, number)) as page,
+        closing(page.render(scale=longest_side / max(*page.get_size(), 1))) as bitmap,
+    ):
+        image = bitmap.to_pil().copy()
     image.save(png := io.BytesIO(), "PNG")
     return png.getvalue()
 
