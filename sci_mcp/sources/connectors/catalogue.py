@@ -38,6 +38,10 @@ def addresses(*, users: bool = True) -> dict[str, list[str]]:
     return found
 
 
+def names() -> list[str]:
+    return list(_files())
+
+
 def manifest(name: str) -> Manifest:
     files = _files()
     if name not in files:

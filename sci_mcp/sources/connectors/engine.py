@@ -25,6 +25,7 @@ T = TypeVar("T")
 EMAIL_VARIABLE = "SCI_MCP_EMAIL"
 TIMEOUT_SECONDS = 60.0
 _LONGEST_URL = 300
+_LONGEST_QUERY = 1800
 _READ_AT_ONCE = 100_000  # bytes; a larger reply is read in a thread
 
 
@@ -140,7 +141,7 @@ class Connector:
             query[manifest.contact] = email
         body = templates.fill_json(operation.body, values)
         text = templates.fill(operation.text, values)
-        return Request(
+        request = Request(
             path if "://" in operation.path else self._base + path,
             method=operation.method,
             params=query,
@@ -153,6 +154,9 @@ class Connector:
             service=self.service,
             cache_seconds=0 if self._fresh else operation.cache_seconds,
         )
+        if manifest.post_long_queries and request.method == "GET" and len(urlencode(query)) > _LONGEST_QUERY:
+            return replace(request, method="POST", params={}, form=query)
+        return request
 
     async def send(self, name: str, request: Request, values: dict[str, Any] | None = None) -> Page:
         """Send a request, and read the reply as the operation's. One that cannot be read does not stay cached."""

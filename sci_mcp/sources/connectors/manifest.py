@@ -193,6 +193,8 @@ class Manifest(Part):
     """The parameter that carries the user's e-mail address, if they set SCI_MCP_EMAIL."""
     query: dict[str, str] = {}
     headers: dict[str, str] = {}
+    post_long_queries: bool = False
+    """The service also takes a query as a form, so one too long for a URL is sent that way."""
     release: Expression = ""
     signs: list[Sign] = []
     operations: dict[Name, Operation] = {}

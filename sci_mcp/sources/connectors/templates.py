@@ -41,6 +41,8 @@ ESCAPES: dict[str, tuple[Callable[[str], str], str]] = {
     "phrase": (phrase, " OR "),
     "lines": (str, "\n"),
     "returns": (str, "\r"),
+    "lower": (str.lower, ","),
+    "underscored": (lambda text: text.replace(":", "_"), ","),
     "segments": (str, "/"),
     "digit": (lambda text: str(int(text == "true")), ","),
     "twice": (lambda text: quote(text, safe=""), ","),

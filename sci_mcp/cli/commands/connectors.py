@@ -1,0 +1,79 @@
+import sys
+from pathlib import Path
+
+import click
+
+from sci_mcp.cli.options import policy_option, project_option
+from sci_mcp.cli.terminal import say, say_table
+
+
+@click.group("connectors")
+def command() -> None:
+    """The databases that agents can reach."""
+
+
+@command.command("list")
+@click.argument("names", metavar="[CONNECTOR]...", nargs=-1)
+@project_option
+@policy_option
+def list_(names: tuple[str, ...], folder: Path, policy_file: Path | None) -> None:
+    """List the connectors and what the policy says of each. Name some to see their operations and terms."""
+    from sci_mcp.server.assemble import policies_for
+    from sci_mcp.sources.connectors import catalogue
+    from sci_mcp.sources.connectors.calling import policy_on
+
+    policy = policies_for(folder.resolve(), policy_file).current()
+    for manifest in map(catalogue.manifest, names):
+        say(f"{manifest.name}: {manifest.title} (policy: {policy_on(policy, manifest)})", bold=True)
+        facts = {"addresses": " ".join(manifest.addresses), "licence": manifest.licence, "cite": manifest.citation}
+        say_table([*facts.items(), *([("key", manifest.key.variable)] if manifest.key else [])], "  ")
+        say_table([(name, operation.summary) for name, operation in manifest.offered().items()], "  ")
+    if names:
+        return
+    known = catalogue.catalogue()
+    rows = [
+        (name, it.title, policy_on(policy, it), " ".join(full.partition(".")[2] for full in it.offered()))
+        for name, it in known.manifests.items()
+    ]
+    say_table([("CONNECTOR", "SERVICE", "POLICY", "OPERATIONS"), *rows])
+    for problem in known.problems:
+        say(problem, colour="red")
+    sys.exit(bool(known.problems))
+
+
+@command.command("check")
+@click.argument("names", metavar="[CONNECTOR]...", nargs=-1)
+@project_option
+@policy_option
+def check(names: tuple[str, ...], folder: Path, policy_file: Path | None) -> None:
+    """Run each operation's example against its service, or the policy's mirror of it.
+
+    Nothing is answered from the cache. The exit status is 1 if any fails; what the policy denies is not a failure.
+    """
+    import anyio
+
+    from sci_mcp.calls import Call, Caller
+    from sci_mcp.server.assemble import workbench_for
+    from sci_mcp.sources.connectors import catalogue, checking
+
+    known = catalogue.Catalogue({name: catalogue.manifest(name) for name in names}) if names else catalogue.catalogue()
+    bench = workbench_for(folder, policy_file)
+    bench.project.check()
+    statuses = []
+
+    def report(checked: checking.Checked) -> None:
+        statuses.append(checked.status)
+        colour = {"ok": "green", "denied": None}.get(checked.status, "red")
+        say(f"{checked.status:<15} {checked.operation:<32} {checked.seconds:5.1f} s  {checked.detail}", colour=colour)
+
+    async def run() -> None:
+        async with bench.open():
+            call = Call(bench, "connectors check", Caller("cli"), bench.policies.current())
+            await checking.check(call, list(known.manifests.values()), report)
+
+    anyio.run(run)
+    for problem in known.problems:
+        say(problem, colour="red")
+    working, denied = statuses.count("ok"), statuses.count("denied")
+    say(f"{working} of {len(statuses)} operations work" + (f"; the policy denies {denied}." if denied else "."))
+    sys.exit(bool(known.problems) or not working or working + denied < len(statuses))

@@ -1,0 +1,158 @@
+"""`connector_find` and `connector_call`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from anyio import to_thread
+
+from sci_mcp.calls import Call
+from sci_mcp.calls.outcome import RESULT_CHARACTERS, as_text
+from sci_mcp.errors import InvalidInput, did_you_mean
+from sci_mcp.policy import Policy
+from sci_mcp.record.models import FileUse
+from sci_mcp.sources.connectors import catalogue
+from sci_mcp.sources.connectors.arguments import parameters_of
+from sci_mcp.sources.connectors.engine import Answer, Connector
+from sci_mcp.sources.connectors.finding import ranked
+from sci_mcp.sources.connectors.lists import read_column
+from sci_mcp.sources.connectors.manifest import Manifest, Operation, Parameter
+from sci_mcp.sources.connectors.pages import Row, lean
+from sci_mcp.sources.connectors.saving import check_table_name, described, save_rows
+
+_DESCRIBED, _NAMED = 4, 6
+_SHOWN_WHEN_SAVED = 10
+_LONGEST_FACT = 50
+
+
+def policy_on(policy: Policy, manifest: Manifest) -> str:
+    """`allow`, `ask` or `deny`, by the connector's name and that of the one it extends."""
+    actions = {policy.decide_tool(name).action for name in (manifest.name, manifest.extends) if name}
+    return next(action for action in ("deny", "ask", "allow") if action in actions)
+
+
+def find(policy: Policy, need: str) -> Row:
+    known = catalogue.catalogue()
+    manifests = [it for it in known.manifests.values() if it.offered() and policy_on(policy, it) != "deny"]
+    operations = {name: it for manifest in manifests for name, it in manifest.offered().items()}
+    asked = need.strip().lower()
+    named = [name for name in operations if asked in (name, name.partition(".")[0])]
+    names = named or ranked(need, manifests)
+    shown = len(named) or _DESCRIBED
+    return lean(
+        {
+            "more": {name: operations[name].summary for name in names[shown : shown + _NAMED]},
+            "connectors": None if names else " ".join(manifest.name for manifest in manifests),
+            "hint": None if names else "Nothing matched. Use other words, or give a connector's name to list it.",
+            "problems": known.problems,
+        }
+    ) | {"operations": [_described(name, operations[name]) for name in names[:shown]]}
+
+
+def _described(name: str, operation: Operation) -> Row:
+    example: Row = {"operation": name, "arguments": json.dumps(operation.example)}
+    if operation.format == "file":
+        example["save_as"] = "results/FILE"
+    parameters = {key: _explained(it) for key, it in parameters_of(operation).items()}
+    needs = {"needs_one_of": operation.one_of} if operation.one_of else {}
+    return {"operation": name, "summary": operation.summary, "parameters": parameters, **needs, "example": example}
+
+
+def _explained(parameter: Parameter) -> str:
+    kind = "|".join(parameter.choices) or parameter.type
+    if parameter.default is not None:
+        kind += f", default {json.dumps(parameter.default)}"
+    return f"{kind}{', required' if parameter.required else ''}. {parameter.description}"
+
+
+async def call_operation(call: Call, full_name: str, text: str | None, save_as: str | None) -> Row:
+    manifest, name = await to_thread.run_sync(_operation_named, full_name.strip().lower())
+    connector, operation = Connector(call, manifest.name), manifest.operations[name]
+    arguments, inputs = await _with_lists_read(call, operation, _parsed(text))
+    if operation.format == "file":
+        if not save_as:
+            raise InvalidInput(f"{full_name} fetches a file.", "Give `save_as`, a path under results/.")
+        call.writable(save_as)
+    elif save_as:
+        check_table_name(call, save_as)
+        if operation.paging and arguments.get("limit") is None:
+            arguments["limit"] = operation.paging.most
+    answer = await connector.run(name, **arguments)
+    defaults = {key: it.default for key, it in operation.parameters.items() if arguments.get(key) is None}
+    reply = {"total": answer.total, "source": answer.source, "defaults": defaults, "note": operation.note}
+    reply |= {"stopped": answer.stopped, "about": answer.about}
+    if save_as:
+        reply["saved"] = await _saved(call, save_as, answer, operation, inputs)
+    if call.caller.door == "mcp":
+        return _for_a_model(lean(reply), answer.results, saved=bool(save_as))
+    return lean(reply) | {"results": answer.results}
+
+
+def _operation_named(full_name: str) -> tuple[Manifest, str]:
+    connector, _, name = full_name.partition(".")
+    if connector in catalogue.names():
+        manifest = catalogue.manifest(connector)
+        if full_name in manifest.offered():
+            return manifest, name
+        offered = list(manifest.offered())
+    else:
+        offered = [it for manifest in catalogue.catalogue().manifests.values() for it in manifest.offered()]
+    raise InvalidInput(
+        f"There is no operation `{full_name[:60]}`.", f"{did_you_mean(full_name, offered)} connector_find lists them."
+    )
+
+
+def _parsed(text: str | None) -> dict[str, Any]:
+    hint = 'Give one JSON object, such as {"id": "4HHB"}.'
+    try:
+        arguments = json.loads(text) if text and text.strip() else {}
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"`arguments` is not JSON: {str(error)[:100]}.", hint) from None
+    if not isinstance(arguments, dict):
+        raise InvalidInput(f"`arguments` is a JSON {type(arguments).__name__}, not an object.", hint)
+    return arguments
+
+
+async def _with_lists_read(call: Call, operation: Operation, arguments: Row) -> tuple[Row, list[FileUse]]:
+    """A list may be `{"file": …, "column": …}`: a background of 12,000 genes is not for a model to type."""
+    inputs = []
+    for key, given in arguments.items():
+        if key in operation.parameters and operation.parameters[key].type == "list" and isinstance(given, dict):
+            if (
+                "file" not in given
+                or given.keys() - {"file", "column"}
+                or not all(isinstance(it, str) for it in given.values())
+            ):
+                raise InvalidInput(f"`{key}` is an object.", 'Give a list, or {"file": PATH, "column": NAME}.')
+            values, used = await read_column(call, given["file"], given.get("column"))
+            arguments[key] = list(filter(None, values))
+            inputs.append(used)
+    return arguments, inputs
+
+
+async def _saved(call: Call, path: str, answer: Answer, operation: Operation, inputs: list[FileUse]) -> Row:
+    sources = [answer.source["url"]]
+    if isinstance(answer.file, Path):
+        with answer.file.open("rb") as file:
+            return described(await call.save(path, file, sources=sources))
+    if answer.file is not None:
+        return described(await call.save(path, answer.file, sources=sources))
+    columns = [it for it in operation.fields if not answer.results or any(it in row for row in answer.results)]
+    return await save_rows(call, path, answer.results, columns, inputs, sources)
+
+
+def _for_a_model(reply: Row, rows: list[Row], *, saved: bool) -> Row:
+    """With a file to turn to, a few rows are enough. Long lists of inputs are cut, so that the rows have room."""
+    for name, fact in reply.get("about", {}).items():
+        if isinstance(fact, list) and len(fact) > _LONGEST_FACT:
+            reply["about"][name] = [*fact[:_LONGEST_FACT], f"… and {len(fact) - _LONGEST_FACT} more"]
+    if saved and (len(rows) > _SHOWN_WHEN_SAVED or len(as_text({"": rows})) > RESULT_CHARACTERS // 2):
+        rows = [{name: _start_of(value) for name, value in row.items()} for row in rows[:_SHOWN_WHEN_SAVED]]
+        reply["shown"] = f"The start of {len(rows)} rows; the file has everything."
+    return reply | {"results": rows}
+
+
+def _start_of(value: Any) -> Any:
+    if isinstance(value, str) and len(value) > 300:
+        return f"{value[:300]}…"
+    return [_start_of(item) for item in value[:20]] if isinstance(value, list) else value
