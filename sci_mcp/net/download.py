@@ -34,6 +34,8 @@ class CachedFile:
         self._partial = self._folder / "partial" / name
         self._validator = self._folder / "validator"
         self._facts = self._folder / "facts.json"
+        self._size: int | None = None
+        """What the server announced when this call began the file."""
 
     def facts(self) -> Facts | None:
         """None unless the whole file is there."""
@@ -71,13 +73,19 @@ class CachedFile:
         return await retrying(attempt, self._resumable_size)
 
     def _resumable_size(self) -> int:
-        return self._partial.stat().st_size if self._validator.exists() and self._partial.exists() else 0
+        """Without a validator only the size shows that the rest is of the same file, so only this call trusts it."""
+        return (
+            self._partial.stat().st_size if (self._size or self._validator.exists()) and self._partial.exists() else 0
+        )
+
+    def _known_validator(self) -> str:
+        return self._validator.read_text() if self._validator.exists() else ""
 
     def _continuing(self) -> Hop:
         headers = self._hop.headers | {"accept-encoding": "identity"}
         if have := self._resumable_size():
             headers["range"] = f"bytes={have}-"
-            if validator := self._validator.read_text():
+            if validator := self._known_validator():
                 headers["if-range"] = validator
         return replace(self._hop, headers=headers)
 
@@ -86,10 +94,10 @@ class CachedFile:
         # Some servers label a .gz file as gzip-encoded. The file that was asked for is then the packed one.
         unpack = answer.is_packed and not self.path.name.endswith((".gz", ".tgz"))
         if not done:
-            self._start_anew(answer, resumable=not unpack)
+            self._start_anew(answer, total, resumable=not unpack)
         limit = call.policy.limits.download_mb
-        with self._partial.open("ab") as stream:
-            self._keep_within(limit, total or 0)
+        self._keep_within(limit, total or 0)
+        with self._partial.open("ab" if done else "wb") as stream:
             async for chunk in answer.chunks(unpack=unpack):
                 done += len(chunk)
                 self._keep_within(limit, done)
@@ -105,8 +113,10 @@ class CachedFile:
             return 0, int(length) if (length := headers.get("content-length", "")).isdigit() else None
         if status in (206, 416):
             span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", headers.get("content-range", ""))
-            known = self._validator.read_text() if self._validator.exists() else ""
-            if span and int(span[1]) == self._resumable_size() and _validator_of(answer) in ("", known):
+            is_same = (
+                span and self._size in (None, int(span[2])) and _validator_of(answer) in ("", self._known_validator())
+            )
+            if span and is_same and int(span[1]) == self._resumable_size():
                 return int(span[1]), int(span[2])
             self._discard()
             raise Retryable(f"{answer.host} could not continue {self.path.name}.", "Try again.")
@@ -117,11 +127,12 @@ class CachedFile:
         hint = "The file may be private, or the service may be turning this machine away."
         raise Unavailable(f"{url} was not handed over (HTTP {status}).", hint, http_status=status)
 
-    def _start_anew(self, answer: Answer, *, resumable: bool) -> None:
-        """Without a validator, nothing would show that the rest belongs to the same file."""
+    def _start_anew(self, answer: Answer, size: int | None, *, resumable: bool) -> None:
         self._discard()
-        if resumable and (validator := _validator_of(answer)):
-            self._validator.write_text(validator)
+        if resumable:
+            self._size = size
+            if validator := _validator_of(answer):
+                self._validator.write_text(validator)
 
     def _keep_within(self, limit_mb: int, size: int) -> None:
         if size > limit_mb * _MB:
@@ -130,6 +141,7 @@ class CachedFile:
             raise TooLarge(message, "The user can raise that limit in the policy.")
 
     def _discard(self) -> None:
+        self._size = None
         self._validator.unlink(missing_ok=True)
         with suppress(FileNotFoundError, PermissionError):  # Windows keeps an open file; the next start empties it
             self._partial.unlink()

@@ -116,7 +116,11 @@ class Wire:
     def _trust(self) -> ssl.SSLContext:
         names = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
         if bundle := next(filter(None, map(os.environ.get, names)), None):
-            return ssl.create_default_context(cafile=bundle)
+            try:
+                return ssl.create_default_context(cafile=bundle)
+            except OSError:
+                hint = f"Correct or unset whichever of {', '.join(names)} names it."
+                raise Unavailable(f"No certificates could be read from {bundle}.", hint) from None
         import truststore
 
         return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -27,6 +27,7 @@ PROTECTED_NAMES = {
 """Never written by a tool, at any depth."""
 
 _IN_HOME = {".config/git": _GIT, ".config/Claude": _CLIENT, "Library/Application Support/Claude": _CLIENT}
+_HOLD_WORKTREES = (".claude", ".codex", ".cursor", ".windsurf")  # a project may lie inside these
 _CLIENT_HOMES = ("CLAUDE_CONFIG_DIR", "KIMI_CODE_HOME", "CODEX_HOME")
 _LINKED_INSIDE = (".git/hooks", ".git/config", ".claude/settings.json", ".claude/settings.local.json")
 
@@ -44,6 +45,7 @@ def protected_places(layers: Layers, project: Project) -> dict[Path, str]:
         for folder, names in ((project.root, in_project), (real(Path.home()), PROTECTED_NAMES | _IN_HOME))
         for name, what in names.items()
         for place in both_ends(folder, name)
+        if name not in _HOLD_WORKTREES or place not in project.root.parents
     }
     for path, what in _elsewhere(layers, project):
         found |= dict.fromkeys(both_ends(real(path.parent), path.name), what)

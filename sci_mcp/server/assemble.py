@@ -4,6 +4,7 @@ from pathlib import Path
 
 from sci_mcp.calls import Workbench
 from sci_mcp.calls.workbench import Profile
+from sci_mcp.compute.jobs import catch_up
 from sci_mcp.policy import PolicySource
 from sci_mcp.policy.source import ADMIN_FILE
 from sci_mcp.tools import all_tools
@@ -23,4 +24,4 @@ def workbench_for(folder: Path, policy_file: Path | None = None, profile: Profil
     """Reads the policy, and raises if it does not parse. Creates nothing."""
     root = folder.resolve()
     policies = policies_for(root, policy_file)
-    return Workbench(policies.current().project_at(root), policies, all_tools(), profile=profile)
+    return Workbench(policies.current().project_at(root), policies, all_tools(), profile=profile, catch_up=catch_up)

@@ -124,7 +124,7 @@ def _request_of(params: types.CallToolRequestParams, caller: Caller) -> str:
 
 
 def _can_elicit(ctx: ServerRequestContext[Any]) -> bool:
-    declared = ctx.session.client_capabilities and ctx.session.client_capabilities.elicitation
+    declared = ctx.session.client_capabilities.elicitation if ctx.session.client_capabilities else None
     return declared is not None and (declared.form is not None or declared.url is None)  # an empty one means forms
 
 

@@ -22,7 +22,7 @@ class File:
 
     def __call__(self, seen):
         tag, size = f'"{hashlib.sha256(self.content).hexdigest()[:8]}"', len(self.content)
-        resuming = "range" in seen.headers and seen.headers.get("if-range") == tag
+        resuming = "range" in seen.headers and seen.headers.get("if-range", tag) == tag
         start = int(seen.headers["range"][6:-1]) if resuming else 0
         headers = {"Content-Length": size - start, **({self.validator: tag} if self.validator else {})}
         if resuming:
@@ -51,7 +51,7 @@ def test_a_file_is_fetched_once_until_it_is_refreshed(agent, mirror):
     assert Path(agent.call("download", urls=[URL], refresh=True)["path"]).read_bytes() == b"newer"
 
 
-@pytest.mark.parametrize("validator", ["ETag", "Last-Modified"])
+@pytest.mark.parametrize("validator", ["ETag", "Last-Modified", None])
 def test_a_download_resumes_for_as_long_as_it_gets_further(agent, mirror, validator):
     mirror.serve(URL, File(cut=21_000, validator=validator))
     assert Path(agent.call("download", urls=[URL])["path"]).read_bytes() == CONTENT
@@ -68,6 +68,13 @@ def test_a_later_server_resumes_only_the_same_file(lab, agent, mirror, home, con
     mirror.serve(URL, file)
     assert Path(lab.start().call("download", urls=[URL])["path"]).read_bytes() == content
     assert mirror.requests[-1].headers["range"] == "bytes=30000-"
+
+
+def test_without_a_validator_a_change_of_size_starts_the_file_anew(agent, mirror):
+    first, second = File(cut=30_000, validator=None), File(validator=None)
+    second.content = CONTENT[::-1] + b"more"
+    mirror.serve(URL, lambda seen: (first if len(mirror.requests) == 1 else second)(seen))
+    assert Path(agent.call("download", urls=[URL])["path"]).read_bytes() == second.content
 
 
 def test_a_file_that_is_always_cut_never_enters_the_cache(agent, mirror, home):

@@ -42,6 +42,8 @@ def test_the_certificate_must_be_trusted_and_name_the_host(site, lab, tmp_path, 
     lab.names = {"right.test": "127.0.0.1", "wrong.test": "127.0.0.1"}
     lab.write({"network": {"allow": ["*.test", "127.0.0.1"]}})
     assert "SSL_CERT_FILE" in lab.start().refused("unavailable", "get", urls=[site.format("right")])["hint"]
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    lab.start().refused("unavailable", "get", urls=[site.format("right")])
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "site.pem"))
     agent = lab.start()
     assert agent.call("get", urls=[site.format("right")])["body"] == "safe"

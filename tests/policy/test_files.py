@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.client import command
+from tests.support.probe import Lab
 
 
 def put(path, text="secret"):
@@ -58,6 +59,12 @@ def test_nothing_opens_policy_files_the_record_clients_settings_or_git_hooks(lab
     assert [path for path in protected if write(agent, path) != "denied"] == []
     assert {write(agent, path) for path in ("notes.txt", "tools/plot.py", ".gitignore")} == {"ok"}
     assert {read(agent, path) for path in (".sci-mcp/record.sqlite", home / "state/sci-mcp/key")} == {"denied"}
+
+
+def test_a_project_may_be_a_worktree_in_a_clients_folder(home):
+    with Lab(put(home / ".codex/worktrees/study/notes.txt").parent) as lab:
+        agent = lab.start({"files": {"write": ["results", str(home)]}})
+        assert (write(agent, "results/a.txt"), write(agent, home / ".codex/config.toml")) == ("ok", "denied")
 
 
 @pytest.mark.parametrize("target", ["../elsewhere", "src", ".", ".git/hooks"])

@@ -99,6 +99,14 @@ def test_the_policy_is_the_same_object_until_a_rule_changes(lab):
     assert source.current().decide_tool("artifact_write").allowed
 
 
+def test_a_file_that_is_being_saved_is_not_taken_for_an_empty_one(lab, monkeypatch):
+    source = lab.source(DENY)
+    lab.write("")
+    saves, sleep = [DENY], time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: lab.write(saves.pop()) if saves else sleep(seconds))
+    assert not source.current().decide_tool("artifact_write").allowed
+
+
 def test_damaged_grants_grant_nothing(lab):
     source = lab.source()
     source.grants.add(Grant(kind="host", value="a.test"))
