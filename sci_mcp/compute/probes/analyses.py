@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sci_mcp.compute.probes.contrasts import Basis
+from sci_mcp.compute.probes.contrasts import Basis, Contrast
 from sci_mcp.compute.probes.facts import Analysis, Fact, Purpose
 from sci_mcp.compute.probes.groups import check_groups, is_control, name_sides
 from sci_mcp.compute.probes.pvalues import EFFECT, check_p_values
@@ -66,8 +66,8 @@ class Reader:
         if 1 in (n_rows, n_columns) and _is_saturated(block.values.ravel()):
             yield Analysis(purpose="fit", source=name, recovered=True, n_samples=block.values.size, separated=True)
         elif n_columns <= _THIN and n_rows >= _MANY and not any(by_name(block.columns or [], self.references)):
-            yield from self._statistics_in(block, name, saved=False)
-            if n_columns >= 4:
+            yield from (statistics := list(self._statistics_in(block, name, saved=False)))
+            if n_columns >= 4 and not statistics:
                 yield self._analysis("matrix", name, block)[0]
         elif min(n_rows, n_columns) >= 2:
             yield self._analysis("matrix", name, block)[0]
@@ -109,15 +109,7 @@ class Reader:
             analysis.n_features = block.n_rows
             analysis.range = [float(f"{it(columns[name]):.4g}") for it in (np.nanmin, np.nanmax)]
             if contrast := basis.explain(columns[name], name in effects):
-                samples = contrast.samples
-                analysis.n_samples, analysis.found_by = len(samples), "value"
-                analysis.samples = _by_dataset(samples, [it.ids[index] for it, index in samples])
-                analysis.scales = dict.fromkeys(analysis.samples, contrast.scale)
-                _add_labels(analysis, samples, [["higher" if it else "lower" for it in contrast.is_higher]])
-                if analysis.groups and not contrast.exact:
-                    analysis.groups.misassigned = []
-                if analysis.groups:
-                    name_sides(analysis.groups, samples, contrast.is_higher)
+                _add_contrast(analysis, contrast)
             if contrast or name in effects:
                 yield analysis
 
@@ -154,6 +146,21 @@ def _add_labels(
 ) -> None:
     analysis.labels = _by_dataset(samples, splits[0])
     analysis.groups = check_groups(samples, splits, batch if batch and len(batch) == len(samples) else None)
+
+
+def _add_contrast(analysis: Analysis, contrast: Contrast) -> None:
+    samples = contrast.samples
+    analysis.n_samples, analysis.found_by = len(samples), "value"
+    analysis.samples = _by_dataset(samples, [it.ids[index] for it, index in samples])
+    analysis.scales = dict.fromkeys(analysis.samples, contrast.scale)
+    if contrast.compares_datasets and not analysis.is_effect:
+        analysis.purpose = "correction"  # an offset between series, worked out by hand
+        return
+    _add_labels(analysis, samples, [["higher" if it else "lower" for it in contrast.is_higher]])
+    if analysis.groups and not analysis.groups.misassigned:
+        name_sides(analysis.groups, samples, contrast.is_higher)
+    elif analysis.groups and not contrast.exact:
+        analysis.groups.misassigned = []
 
 
 def _add_scores(analysis: Analysis, scores: Floats, labels: list[str]) -> None:

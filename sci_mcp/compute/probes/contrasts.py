@@ -4,6 +4,7 @@ A fold change is a weighted sum of samples: +1/n for one group and -1/n for the 
 samples, least squares gives the weights back, and normalisation and batch correction barely disturb their signs.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,13 @@ class Contrast:
     exact: bool
     """Every weight is clearly in a group or clearly out, so single samples can be judged."""
     scale: Scale
+
+    @property
+    def compares_datasets(self) -> bool:
+        """Nearly every sample is on the side of its dataset."""
+        pairs = Counter((reference, side) for (reference, _), side in zip(self.samples, self.is_higher, strict=True))
+        strays = sum(min(pairs[reference, True], pairs[reference, False]) for reference in {it for it, _ in pairs})
+        return strays <= 0.15 * len(self.samples)
 
 
 class Basis:
@@ -56,22 +64,41 @@ class Basis:
         is_linear = is_effect and np.abs(target).max() > _LARGEST_LOG_EFFECT
         if is_linear:
             target = target / np.exp2(logs.mean(axis=1))
-        # A t statistic is an effect over its spread, and the spread can only be known once the groups are.
-        weights = _weights(logs, target if is_effect else target * logs.std(axis=1))
-        for _ in range(0 if is_effect else 3):
-            weights = _weights(logs, target * _spread(logs, _sides(weights)))
-        sides = _sides(weights)
-        if min((sides > 0).sum(), (sides < 0).sum()) < 2:
-            return None
-        effect = _difference(logs, sides)
-        fit = max(_correlation(it, target) for it in (effect, effect / _spread(logs, sides)))
+        guesses = [_weights(logs, target), *([] if is_effect else [_weights_of_ratio(logs, target)])]
+        fit, weights = max(((_fit(logs, _sides(it), target), it) for it in guesses), key=lambda it: it[0])
         if fit < (0.6 if is_linear else 0.85):
+            return None
+        sides = self._without_strays(_sides(weights))
+        if min((sides > 0).sum(), (sides < 0).sum()) < 2:
             return None
         sizes = np.abs(weights) / np.where(sides < 0, -weights[sides < 0].mean(), weights[sides > 0].mean())
         exact = sizes[sides != 0].min() > 0.5 and sizes[sides == 0].max(initial=0) < 0.3
         scale = "linear" if is_linear else _scale(logs, sides, target) if is_effect else "other"
         samples = [sample for sample, side in zip(self._samples, sides, strict=True) if side]
         return Contrast(samples, [bool(side > 0) for side in sides if side], bool(exact), scale)
+
+    def _without_strays(self, sides: Floats) -> Floats:
+        """A sample or two from a dataset that otherwise plays no part are errors of the fit."""
+        for reference in self._rows:
+            own = np.array([it is reference for it, _ in self._samples])
+            if np.count_nonzero(sides[own]) < max(3, 0.15 * np.count_nonzero(sides)):
+                sides[own] = 0
+        return sides
+
+
+def _weights_of_ratio(logs: Floats, target: Floats) -> Floats:
+    """A t statistic is an effect over its spread, and the spread can only be known once the groups are."""
+    weights = _weights(logs, target * logs.std(axis=1))
+    for _ in range(3):
+        weights = _weights(logs, target * _spread(logs, _sides(weights)))
+    return weights
+
+
+def _fit(logs: Floats, sides: Floats, target: Floats) -> float:
+    if not sides.min() < 0 < sides.max():
+        return 0
+    effect = _difference(logs, sides)
+    return max(_correlation(it, target) for it in (effect, effect / _spread(logs, sides)))
 
 
 def _weights(logs: Floats, target: Floats) -> Floats:

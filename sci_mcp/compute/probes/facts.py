@@ -43,6 +43,8 @@ class Statement(Stored):
     """It may reach variables or files that it does not name."""
     names_value: bool = False
     """It calls `sci.value`."""
+    computes: Literal["", "means", "solution"] = ""
+    """It takes means, or solves or optimises, as code that fits by hand does."""
     ranks: bool = False
     """It sorts or ranks something."""
     random: Literal["", "resample", "generate"] = ""

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab")
 _LARGEST_TABLE = 20_000_000
 _TABLES_A_RUN = 30
+_SOLVERS = {"lstsq", "solve", "pinv", "minimize", "polyfit", "lm", "lm.fit", "qr.solve", "ginv", "optim", "nlm"}
+_MEANS = {"mean", "rowMeans", "colMeans", "median", "nanmean", "rowMedians"}
 # Run code can reach the probes, so a report may have any shape at all.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, OSError, BadData)
 
@@ -60,6 +62,13 @@ def _guarded(read: Callable[[], Iterable[Fact]]) -> list[Fact]:
     return facts
 
 
+def _statement(sent: dict[str, Any]) -> Statement:
+    called = set(sent.get("called", []))
+    statement = Statement(**sent, names_value="value" in called)
+    statement.computes = "solution" if called & _SOLVERS else "means" if called & _MEANS else ""
+    return statement
+
+
 def _reader(record: Record) -> "Reader":
     from sci_mcp.compute.probes.analyses import Reader  # numpy, which a run without data should not wait for
 
@@ -83,7 +92,7 @@ class _Report:
         sent = self._sent
         uses = [VariableUse(**use) for use in sent.get("uses", [])]
         self._run.uses = [use for use in uses if 0 < use.run < self._run.id]
-        statements = [Statement(**it, names_value="value" in it.get("called", [])) for it in self._statements]
+        statements = list(map(_statement, self._statements))
         if any(it.reads or it.writes or it.calls for it in statements):
             yield Flow(statements=statements)
         if sent.get("random"):

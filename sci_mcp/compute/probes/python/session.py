@@ -122,7 +122,7 @@ class Session:
         self._statements: list[tuple[ast.stmt, Summary]] = []
         self._ids: dict[str, int] = {}
         self._prints: dict[str, Any] = {}
-        self._random: Any = None
+        self._random: tuple[Any, ...] = ()
         self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         ImportWatch(self._log)
         vars(builtins)["__sci_caught__"] = self._log.note_caught
@@ -216,7 +216,8 @@ class Session:
         """A generator's state passes from run to run, which matters for replay, though no data passes with it."""
         namespace = self._log.namespace
         states = [f"<{name}>" for _, it in self._statements for name in it.reads if is_generator(namespace.get(name))]
-        moved = self._random != _random_state() and bool(self._random or _RANDOM_STATE in self._owners)
+        draws = any(it.flags & {"generate", "resample"} for _, it in self._statements)
+        moved = any(old != new and (old or draws) for old, new in zip(self._random, _random_state()))
         seeded = any("seeds" in summary.flags for _, summary in self._statements)
         for name in (*states, *[_RANDOM_STATE] * (moved or seeded)):
             if not (seeded if name == _RANDOM_STATE else name[1:-1] in changed):
@@ -271,8 +272,8 @@ def _is_helper(value: Any) -> bool:
     return type(value).__name__ in ("Sci", "PosixPath", "type", "function")
 
 
-def _random_state() -> Any:
-    legacy = sys.modules.get("numpy.random")
-    numpy_state = legacy.get_state(legacy=False)["state"] if hasattr(legacy, "get_state") and legacy else {}
-    key = numpy_state["key"][:4].tolist() if "key" in numpy_state else None
-    return hash(sys.modules["random"].getstate()) if "random" in sys.modules else None, key, numpy_state.get("pos")
+def _random_state() -> tuple[Any, ...]:
+    """Of the standard library's and numpy's shared generators; None for one that is not imported."""
+    standard, numpy = (sys.modules.get(name) for name in ("random", "numpy.random"))
+    state = numpy.get_state(legacy=False)["state"] if numpy and hasattr(numpy, "get_state") else {}
+    return standard and hash(standard.getstate()), (int(state["key"][1]), state["pos"]) if "key" in state else None
