@@ -69,7 +69,8 @@ class Question(BaseModel):
 
     def describe(self, most_characters: int) -> str:
         """The agent's words are set off by a margin, so that they cannot pass for ours."""
-        said = "\n".join(f"{name}: {_as_text(value)}" for name, value in self.arguments.items())
+        shortest_first = sorted((f"{name}: {_as_text(value)}" for name, value in self.arguments.items()), key=len)
+        said = "\n".join(shortest_first)  # so that a long argument cannot push a path out of sight
         lines = [f"  | {_printable(line)}" for line in said[:most_characters].split("\n") if said]
         if len(said) > most_characters:
             lines.append(f"  … and {len(said) - most_characters} more characters: `sci-mcp approve {self.id}` has all.")

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -155,3 +156,13 @@ def host_rule(entry: str) -> HostRule:
     if "://" not in plain and "@" in plain:
         raise ValueError(f"the groups are {CONNECTORS} and {PACKAGES}")
     return HostRule(Target.parse(plain), below=bool(wildcards))
+
+
+def prefix_rules(entries: Iterable[str]) -> dict[str, HostRule]:
+    """Those of `entries` that are URL prefixes on one host. A bad address in a manifest thus allows nothing."""
+    rules = {}
+    for entry in entries:
+        with suppress(ValueError):
+            if "://" in entry and host_rule(entry).is_exact:
+                rules[entry] = host_rule(entry)
+    return rules

@@ -7,7 +7,7 @@ from shlex import quote
 from urllib.parse import urlsplit
 
 from sci_mcp.policy.decision import STRICTNESS, Action, Decision, strictest
-from sci_mcp.policy.hosts import CONNECTORS, PACKAGES, Address, HostRule, Target, as_address, host_rule
+from sci_mcp.policy.hosts import CONNECTORS, PACKAGES, Address, HostRule, Target, as_address, host_rule, prefix_rules
 from sci_mcp.policy.layers import Layer, Layers, spell
 from sci_mcp.policy.tool_rules import decide_tool
 
@@ -179,7 +179,7 @@ class NetworkRules:
     def _connectors(self, target: Target, *, shipped_only: bool = False) -> Iterator[tuple[str, list[HostRule]]]:
         """Those with an address that touches `target`."""
         for name, prefixes in self.layers.connectors(shipped_only).items():
-            if rules := [rule for rule in map(host_rule, prefixes) if rule.touches(target)]:
+            if rules := [rule for rule in prefix_rules(prefixes).values() if rule.touches(target)]:
                 yield name, rules
 
     @staticmethod

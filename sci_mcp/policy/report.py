@@ -8,7 +8,7 @@ from pathlib import Path
 from sci_mcp.errors import did_you_mean
 from sci_mcp.policy.decision import Decision
 from sci_mcp.policy.grants import Grant
-from sci_mcp.policy.hosts import CONNECTORS, Target, host_rule
+from sci_mcp.policy.hosts import CONNECTORS, Target, host_rule, prefix_rules
 from sci_mcp.policy.layers import Layer, spell
 from sci_mcp.policy.merge import CAPPED, GATHERED
 from sci_mcp.policy.model import Policy
@@ -91,7 +91,7 @@ def allowed_prefixes(policy: Policy, host: str) -> dict[str, Decision]:
     if CONNECTORS in entries:
         entries += (prefix for prefixes in policy.layers.connectors(False).values() for prefix in prefixes)
     name = Target.parse(host).host
-    prefixes = (it for it in entries if "://" in it and host_rule(it).is_exact and _example_of(it).host == name)
+    prefixes = (it for it in prefix_rules(entries) if _example_of(it).host == name)
     decisions = {prefix: policy.decide_host(prefix) for prefix in prefixes}
     return {prefix: decision for prefix, decision in decisions.items() if decision.allowed}
 

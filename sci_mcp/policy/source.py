@@ -80,7 +80,7 @@ class PolicySource:
         return [_stamp(path) for path in (*self._paths.values(), self.grants.path)]
 
     def _settled(self, stamps: list[Stamp]) -> list[Stamp]:
-        """An editor empties or moves a file before it saves it. That moment must not pass for a policy with no rules."""
+        """An editor empties or moves a file as it saves. That moment must not pass for a policy with no rules."""
         for _ in range(5):
             time.sleep(_SETTLING_NS / 1e9)
             if stamps == (stamps := self._stamp_all()):

@@ -4,12 +4,17 @@ import json
 import os
 import pty
 import subprocess
+import time
 
+import anyio
+import httpx2
 import pytest
-from mcp import types
+from mcp import Client, types
+from mcp.client.streamable_http import streamable_http_client
 
 from sci_mcp.calls import Caller
 from tests.support.client import SCI_MCP, command
+from tests.support.http_server import http_server
 from tests.support.probe import audited, through
 
 ERAS = pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -183,6 +188,26 @@ def test_run_code_shares_what_its_connection_was_allowed(lab):
     assert "policy" in agent.call("run_python", code=code)["stdout"]
     outside = agent.portal.call(agent.bench.call, "project_status", {}, Caller("cli"))
     assert outside.body["error"] == "approval_needed"
+
+
+def test_over_http_a_connection_is_a_session(lab, project):
+    lab.write(ASK)
+
+    async def write_twice(person, mode):
+        async with (
+            httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=60) as http,
+            Client(streamable_http_client(url, http_client=http), mode=mode, elicitation_callback=person) as client,
+        ):
+            await client.list_tools()
+            return [(await client.call_tool("artifact_write", NOTE)).is_error for _ in range(2)]
+
+    with http_server(project, "--policy", str(lab.user_file)) as (url, token):
+        assert anyio.run(write_twice, Person("connection"), "legacy") == [False, False]
+        lab.write({"tools": ASK["tools"] | {"deny": ["review"]}})
+        time.sleep(1.2)  # word of the change goes to a session that has ended
+        assert anyio.run(write_twice, Person("decline", "once"), "legacy") == [True, False]
+        assert anyio.run(write_twice, stateless := Person("once", "decline"), "auto") == [False, True]
+        assert stateless.choices == ["once", "project"]
 
 
 def test_an_approval_never_outranks_a_later_refusal(lab, pages):

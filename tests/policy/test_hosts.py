@@ -102,7 +102,7 @@ def test_connectors_stands_for_the_manifests_that_are_enabled(lab):
 
 
 def test_a_users_manifest_does_not_stretch_the_admins_connectors(lab, home):
-    manifest = 'title = "Own"\nlicence = "none"\ncitation = "none"\naddresses = ["https://own.test/"]\n'
+    manifest = 'title = "Own"\nlicence = "none"\ncitation = "none"\naddresses = ["https://own.test/", "https://own.test:99999/"]\n'
     write_policy(home / "config/sci-mcp/connectors/own.toml", manifest)
     assert lab.policy().decide_host("https://own.test/x").allowed
     policy = lab.policy(admin={"network": {"allow": ["@connectors"]}})

@@ -160,6 +160,7 @@ def test_deny_wins_over_ask_and_run_code_has_its_own_list(lab):
         ("sandbox.backend", "auto", "off", None, "auto"),
         ("sandbox.backend", "auto", "landlock", None, "landlock"),
         ("sandbox.backend", "bubblewrap", "auto", None, "bubblewrap"),
+        ("sandbox.backend", "off", "bubblewrap", None, "bubblewrap"),
         ("sandbox.gpu", None, True, None, True),
         ("sandbox.gpu", None, None, True, False),
         ("sandbox.gpu", False, True, None, False),
