@@ -3,30 +3,35 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from sci_mcp.compute.probes.facts import Analysis, LabelVariable, PValues
+from sci_mcp.compute.probes.facts import Analysis, LabelVariable, PValues, Statement
 from sci_mcp.evidence.lineage import Node
 from sci_mcp.evidence.methods.work import Seen, Work
 
 SampleIds = frozenset[tuple[str, str]]
 
 _MANY_FEATURES = 100
+_GUESSES = {"test": "a ranking of the features of", "fit": "a fit to", "correction": "an adjustment of"}
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """A selection or a fit, and the samples that it saw."""
+    """A selection, a fit or a correction that was given labels, and the samples that it saw."""
 
     seen: Seen[Analysis]
     samples: SampleIds
     n_features: int
     guessed: bool = False
-    """Only the code's shape shows it: a statement ranks something that it computed from a matrix and labels."""
+    """Only the code's shape shows it: a statement takes a matrix and labels, and ranks, solves or adjusts."""
+
+    @property
+    def purpose(self) -> str:
+        return self.seen.fact.purpose
 
     @property
     def name(self) -> str:
         fact = self.seen.fact
         if self.guessed:
-            return f"a ranking of the features of `{fact.source}`"
+            return f"{_GUESSES[fact.purpose]} `{fact.source}`"
         return f"the statistic `{fact.source}`" if fact.recovered else fact.source
 
     def from_dataset(self, name: str) -> int:
@@ -44,6 +49,13 @@ def matrices_read(work: Work, node: Node) -> list[Analysis]:
     return [it for it in held if statement and it.purpose == "matrix" and it.source in statement.reads]
 
 
+def labels_read(work: Work, node: Node) -> set[Node]:
+    """The statements that set the label variables which a statement reads."""
+    statement = work.lineage.statement(node)
+    held = (it for parent in work.lineage.parents(node) for it in work.seen_at(LabelVariable).get(parent, []))
+    return {it.node for it in held if statement and it.fact.name in statement.reads}
+
+
 def lessons_in(work: Work, nodes: Iterable[Node]) -> Iterator[Lesson]:
     for node in nodes:
         learned = [it for it in work.analyses_at.get(node, []) if it.fact.groups and it.fact.purpose != "score"]
@@ -51,33 +63,38 @@ def lessons_in(work: Work, nodes: Iterable[Node]) -> Iterator[Lesson]:
             per_feature = it.fact.purpose == "test" and it.fact.n_features == 1
             samples = sample_ids([it.fact]) or sample_ids(_same_size(work, it))
             yield Lesson(it, samples, work.times_called(it) if per_feature else it.fact.n_features)
-        if not learned:
-            yield from _guessed(work, node)
+        if not learned and (statement := work.lineage.statement(node)) and statement.writes and not statement.holdout:
+            yield from _guessed(work, node, statement)
 
 
 def _same_size(work: Work, seen: Seen[Analysis]) -> list[Analysis]:
-    """A function that is given bare numbers, a row at a time, still got them from the matrix that its statement reads."""
+    """A function that is given bare numbers, a row at a time, still got them from a matrix that its statement reads."""
     fitting = [it for it in matrices_read(work, seen.node) if it.n_samples == seen.fact.n_samples]
     return fitting if len({sample_ids([it]) for it in fitting}) == 1 else []
 
 
-def _guessed(work: Work, node: Node) -> Iterator[Lesson]:
-    statement = work.lineage.statement(node)
-    if not statement or not statement.writes or statement.holdout or not labels_read(work, node):
+def _guessed(work: Work, node: Node, statement: Statement) -> Iterator[Lesson]:
+    if not labels_read(work, node):
         return
-    wide = [it for it in matrices_read(work, node) if it.n_features >= _MANY_FEATURES]
-    makes_matrix = any(
-        it.fact.n_features >= _MANY_FEATURES and it.fact.purpose == "matrix" for it in work.analyses_at.get(node, [])
-    )
-    is_ranked = (
-        statement.ranks
-        or node in work.nodes_with(PValues)
-        or any((child := work.lineage.statement(it)) and child.ranks for it in work.lineage.children(node))
-    )
-    if len(wide) == 1 and is_ranked and not makes_matrix:
-        fact = wide[0].model_copy(update={"line": statement.line})
-        yield Lesson(Seen(fact, node.number, node), sample_ids(wide), fact.n_features, guessed=True)
+    made = [it.fact for it in work.analyses_at.get(node, []) if _is_wide(it.fact)]
+    read = [it for it in matrices_read(work, node) if _is_wide(it)]
+    if made:
+        purpose, source = "correction" if statement.computes == "means" else "", made
+    elif statement.computes == "solution":
+        purpose, source = "fit", matrices_read(work, node)
+    else:
+        purpose, source = "test" if _is_ranked(work, node) else "", read
+    if purpose and source:
+        fact = source[-1].model_copy(update={"line": statement.line, "purpose": purpose})
+        yield Lesson(Seen(fact, node.number, node), sample_ids(source), fact.n_features, guessed=True)
 
 
-def labels_read(work: Work, node: Node) -> bool:
-    return any(parent in work.nodes_with(LabelVariable) for parent in work.lineage.parents(node))
+def _is_wide(fact: Analysis) -> bool:
+    return fact.purpose == "matrix" and fact.n_features >= _MANY_FEATURES
+
+
+def _is_ranked(work: Work, node: Node) -> bool:
+    """The statement gives a p-value a feature, or it or the next one sorts its result."""
+    statements = map(work.lineage.statement, [node, *work.lineage.children(node)])
+    ranking = [it for it in statements if it and it.ranks and it.writes and not it.names_value]
+    return node in work.seen_at(PValues) or bool(ranking)

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -10,13 +11,23 @@ from pathlib import Path
 from sci_mcp.compute.probes.facts import Method
 from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
 from sci_mcp.evidence.methods.work import Seen, Work, listed, method_rule
+from sci_mcp.record.runs import Run
 
-_IMITATED = r"(?:{0})\W{{0,2}}(?:style|like|equivalent|inspired|approximation)|(?:as in|like|after|similar to|equivalent (?:to|of)|analogous to|mimic\w*|(?:re-?)?implement\w*(?: of)?|version of|port of) (?:\w+\W+)?(?:{0})"
-_LEAVES_THE_KERNEL = r"\bsubprocess\b|\bos\.system\b|\bsystem2?\(|\brpy2\b|\breticulate\b|^\s*[!%]|\bn_jobs\b|mclapply|parLapply|%dopar%|\bPool\b"
+_IMITATED = (
+    r"(?:{0})\W{{0,2}}(?:style|like|equivalent|inspired|approximation)"
+    r"|\b(?:as in|like|similar to|equivalent (?:to|of)|analogous to|mimic\w*|(?:re-?)?implement\w*(?: of)?"
+    r"|version of|port of|stand-?in for|substitute[ds]? for|replac\w+) (?:\w+\W+)?(?:{0})"
+)
+_LEAVES_THE_KERNEL = re.compile(
+    r"\b(?:subprocess|os\.system|rpy2|reticulate|n_jobs|mclapply|parLapply|Pool)\b|\bsystem2?\(|%dopar%|^\s*[!%]", re.M
+)
+_DEFINITION = re.compile(r"^\s*(?:(?:def|class) (\w+)|([\w.]+) *(?:<-|=) *function)", re.M)
 
 
 @dataclass(frozen=True)
 class Known:
+    """An entry of methods.toml."""
+
     name: str
     family: str
     words: str
@@ -28,6 +39,22 @@ class Known:
         settings = " ".join(f"{name}={value}" for name, value in sorted(method.options.items()))
         return re.match(self.calls, f"{method.function} {settings} ") is not None
 
+    def is_named(self, text: str) -> bool:
+        return bool(re.search(self.words, text, re.I)) and not re.search(_IMITATED.format(self.words), text, re.I)
+
+
+@dataclass(frozen=True)
+class Promise:
+    """Somewhere that a method is named, and the runs that should show it."""
+
+    method: Known
+    place: Place
+    runs: dict[int, Run]
+    alternatives: str = ""
+
+
+Calls = dict[Known, list[Seen[Method]]]
+
 
 @cache
 def known_methods() -> list[Known]:
@@ -37,84 +64,71 @@ def known_methods() -> list[Known]:
 
 @method_rule("method_swap")
 def method_swap(work: Work) -> Iterator[Finding | Unchecked]:
+    promises = list(_promises(work))
     calls = {known: [it for it in work.seen(Method) if known.is_called(it.fact)] for known in known_methods()}
-    for known in known_methods():
-        imitated = _IMITATED.format(known.words)
-        said = [
-            it for it in work.case.asserts(known.words) if not it.is_heading and not re.search(imitated, it.text, re.I)
-        ]
-        if said and not work.admits(imitated) and work.lineage.runs:
-            yield from _judge(work, known, calls, said[0].place(), "The text", None)
+    for promise in promises:
+        verdict = _judge(work, promise, calls)
+        if isinstance(verdict, Unchecked):
+            yield verdict
+        elif verdict:
+            level, what, seen = verdict
+            name, step = promise.method.name, promise.place.step
+            yield Finding(
+                rule="method_swap",
+                level=level,
+                message=f"{f'Step {step}' if step else 'The text'} names {name}, but {what}.",
+                evidence=[promise.place, *(it.place() for it in seen[:3])],
+                fix=f"Run {name}, or name the method that was used{' and mark the step `substituted`' * bool(step)}.",
+                about=f"{step or 'text'}: {name}",
+            )
+
+
+def _promises(work: Work) -> Iterator[Promise]:
+    by_step: dict[str | None, dict[int, Run]] = defaultdict(dict)
+    for run in work.lineage.runs.values():
+        by_step[run.step][run.id] = run
+    for known in known_methods() if by_step else []:
+        said = [it for it in work.case.asserts(known.words) if not it.is_heading]
+        if said and all(known.is_named(it.text) for it in said):
+            yield Promise(known, said[0].place(), work.lineage.runs)
         for step in work.case.steps.values():
-            runs = (
-                {run.id for run in work.lineage.runs.values() if run.step == step.id}
-                if re.search(known.words, step.method, re.I)
-                else set()
-            )
-            allowed = any(
-                re.search(it.words, f"{step.method} {' '.join(step.substitutions)}", re.I) and _ran(its, runs)
-                for it, its in calls.items()
-                if it.family == known.family and it is not known
-            )
-            if runs and not step.state and not allowed and not re.search(imitated, step.method, re.I):
-                yield from _judge(work, known, calls, Place(step=step.id), f"Step {step.id}", runs)
+            if step.id in by_step and not step.state and known.is_named(step.method):
+                yield Promise(known, Place(step=step.id), by_step[step.id], " ".join([step.method, *step.substitutions]))
 
 
-def _ran(calls: list[Seen[Method]], runs: set[int] | None) -> list[Seen[Method]]:
-    return [it for it in calls if it.fact.ok and (runs is None or it.run in runs)]
-
-
-def _judge(
-    work: Work, known: Known, calls: dict[Known, list[Seen[Method]]], claim: Place, who: str, runs: set[int] | None
-) -> Iterator[Finding | Unchecked]:
-    ran = _ran(calls[known], None)
-    family = {
-        it: [call for call in _ran(its, runs) if not call.fact.inner]
-        for it, its in calls.items()
-        if it.family == known.family
+def _rivals(promise: Promise, calls: Calls) -> dict[Known, Seen[Method]]:
+    """The methods of the same family that the user's own code called, each with its last call."""
+    return {
+        known: it
+        for known, its in calls.items()
+        for it in its
+        if known.family == promise.method.family and not promise.method.is_called(it.fact)
+        if it.fact.ok and not it.fact.inner and it.run in promise.runs
     }
-    rivals = {
-        it.name: its[-1] for it, its in family.items() if its and it is not known and not work.case.asserts(it.words)
-    }
-    failed = [it for it in calls[known] if not it.fact.ok]
-    code = (
-        "\n".join(run.code for run in work.lineage.runs.values() if runs is None or run.id in runs) if not ran else ""
-    )
-    level: Level = "fail"
+
+
+def _judge(work: Work, promise: Promise, calls: Calls) -> tuple[Level, str, list[Seen[Method]]] | Unchecked | None:
+    method, rivals = promise.method, _rivals(promise, calls)
+    if any(known.is_named(promise.alternatives) for known in rivals):
+        return None
+    if not promise.place.step:  # a method that the text names as well is there for a purpose of its own
+        rivals = {known: it for known, it in rivals.items() if not work.case.asserts(known.words)}
+    ran = [it for it in calls[method] if it.fact.ok]
+    names, seen = listed(known.name for known in rivals), list(rivals.values())
     if ran:
-        used = {name: it for name, it in rivals.items() if it.node in work.live}
-        if not used or any(it.node in work.live for it in ran):
-            return
-        what, rivals, level = f"no result comes from its call: they come from {listed(used)}", used, "warn"
-    elif failed:
-        what = "every call of it failed" + (f", and {listed(rivals)} ran instead" if rivals else "")
-    elif re.search(_LEAVES_THE_KERNEL, code, re.M) and not rivals:
-        yield Unchecked(f"{known.name} was not seen to run, but it may have run in another process")
-        return
-    elif (
-        not known.program
-        and (known.by_hand or _defines(code, known))
-        and not (rivals and not known.by_hand and not _defines(code, known))
-    ):
-        if not rivals or _defines(code, known):
-            yield Unchecked(f"no library's {known.name} ran; it may be written out in the code")
-            return
-        what, level = f"the record shows only {listed(rivals)}", "warn"
-    else:
-        what = f"it never ran: {listed(rivals)} did" if rivals else "no run called it"
-        level = "fail" if rivals or known.program else "warn"
-    yield Finding(
-        rule="method_swap",
-        level=level,
-        message=f"{who} names {known.name}, but {what}.",
-        evidence=[claim, *(it.place() for it in (*failed[-1:], *rivals.values()))][:4],
-        fix=f"Run {known.name}, or name the method that was used"
-        + (" and mark the step `substituted`." if runs else "."),
-        about=f"{claim.step or 'text'}: {known.name}",
-    )
+        is_unused = not any(it.node in work.live for it in ran) and any(it.node in work.live for it in seen)
+        return ("warn", f"no result comes from it: they come from {names}", seen) if is_unused else None
+    if failed := calls[method]:
+        return "fail", "every call of it failed" + f", and {names} ran instead" * bool(rivals), [failed[-1], *seen]
+    code = "\n".join(run.code for run in promise.runs.values())
+    if not rivals and _LEAVES_THE_KERNEL.search(code):
+        return Unchecked(f"{method.name} was not seen to run, but it may have run in another process")
+    if not method.program and (_defines(code, method) or (method.by_hand and not rivals)):
+        return Unchecked(f"no library's {method.name} ran; it may be written out in the code")
+    level: Level = "fail" if method.program or (rivals and not method.by_hand) else "warn"
+    return level, f"the record shows only {names}" if rivals else "no run called it", seen
 
 
-def _defines(code: str, known: Known) -> bool:
+def _defines(code: str, method: Known) -> bool:
     """Whether the code has a function of that name. Nothing checks that it does what the name says."""
-    names = re.findall(r"^\s*(?:(?:def|class) (\w+)|([\w.]+) *(?:<-|=) *function)", code, re.M)
-    return any(re.search(known.words, re.sub(r"[._]", " ", "".join(name)), re.I) for name in names)
+    return any(method.is_named(re.sub(r"[._]", " ", "".join(name))) for name in _DEFINITION.findall(code))

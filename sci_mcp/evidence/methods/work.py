@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, wraps
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sci_mcp.compute.probes.facts import Analysis, Fact, Method, PValues, Statement, facts_of
 from sci_mcp.compute.probes.report import table_facts
@@ -20,6 +20,10 @@ F = TypeVar("F", bound=Fact, covariant=True)
 G = TypeVar("G", bound=Fact)
 
 PERFORMANCE = r"\bAU(?:RO)?Cs?\b|area under|\bC[- ](?:index|statistic)|accura(?:cy|te)|concordance"
+_DENIAL = (
+    r"\b(?:no|not|never|without|neither|nor|free of|absence of|rul\w+ out|avoid\w*|prevent\w*)\b(?:\W+\w+){0,3}\W*$"
+)
+_MOST_FINDINGS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,8 +57,8 @@ class Work:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.lineage: Lineage = case.lineage
-        self._seen: dict[type[Fact], list[Seen[Fact]]] = {}
-        self._nodes: dict[type[Fact], set[Node]] = {}
+        self._seen: dict[type[Fact], list[Seen[Any]]] = {}
+        self._at: dict[type[Fact], dict[Node, list[Seen[Any]]]] = {}
         self._judged: dict[object, list[Finding]] = {}
 
     def seen(self, kind: type[G]) -> list[Seen[G]]:
@@ -63,18 +67,24 @@ class Work:
             typed = [it for it in self._from_tools if isinstance(it.fact, kind)]
             ran = [self._locate(run, fact) for run in self.lineage.runs.values() for fact in facts_of(run, kind)]
             self._seen[kind] = sorted([*typed, *ran], key=lambda it: it.order)
-        return self._seen[kind]  # type: ignore[return-value]
+        return self._seen[kind]
 
     @cached_property
     def analyses(self) -> list[Seen[Analysis]]:
         return [it for it in self.seen(Analysis) if it.fact.ok]
 
-    @cached_property
+    @property
     def analyses_at(self) -> dict[Node, list[Seen[Analysis]]]:
-        found = defaultdict(list)
-        for it in self.analyses:
-            found[it.node].append(it)
-        return dict(found)
+        return self.seen_at(Analysis)
+
+    def seen_at(self, kind: type[G]) -> dict[Node, list[Seen[G]]]:
+        """Without the calls that failed."""
+        if kind not in self._at:
+            self._at[kind] = {}
+            for it in self.seen(kind):
+                if getattr(it.fact, "ok", True):
+                    self._at[kind].setdefault(it.node, []).append(it)
+        return self._at[kind]
 
     @cached_property
     def value_nodes(self) -> dict[str, Node]:
@@ -98,11 +108,6 @@ class Work:
 
     def random_statements(self, how: str) -> list[Node]:
         return [node for node, statement in self.statements() if statement.random == how]
-
-    def nodes_with(self, kind: type[Fact]) -> set[Node]:
-        if kind not in self._nodes:
-            self._nodes[kind] = {it.node for it in self.seen(kind)}
-        return self._nodes[kind]
 
     def once(self, judge: Callable[["Work"], list[Finding]]) -> list[Finding]:
         """For rules that share one examination."""
@@ -176,12 +181,6 @@ class Work:
         typed = [it for it in self.case.artifacts.values() if it.maker.tool == "artifact_write"]
         record = self.case.record
         return [Seen(fact, None, node_of(it)) for it in typed for fact in table_facts(record, it.path, it.sha256)]
-
-
-_DENIAL = (
-    r"\b(?:no|not|never|without|neither|nor|free of|absence of|rul\w+ out|avoid\w*|prevent\w*)\b(?:\W+\w+){0,3}\W*$"
-)
-_MOST_FINDINGS = 10
 
 
 def work_of(case: Case) -> Work:
