@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -121,9 +122,8 @@ def confine(
 
     Cheap after the first time, whatever the project's size: build it again before each run, for `Confined.adopt`.
     """
-    base = confine_apart(
-        policy.limits, private, read=read, write=write, environment=environment, proxy=proxy, gpu=policy.sandbox.gpu
-    )
+    variables = tuple((environment or {}).items())
+    base = _base(policy.limits, private, tuple(read), tuple(write), variables, proxy, policy.sandbox.gpu)
     found = survey(project, policy)
     whole = replace(
         base,
@@ -136,10 +136,33 @@ def confine(
         holds_data=True,
         witness=witness,
     )
-    # An environment inside the project may be called `.env`, and certifi's list of public authorities is a `*.pem`.
-    needed = {path for path in found.denied if path.name == "cacert.pem" and within(path, base.read)}
-    needed |= {path for path in found.denied & base.read if (path / "pyvenv.cfg").exists()}
-    return _hiding(whole, [*(found.denied - needed), *hidden])
+    return _hiding(whole, _unneeded(found.denied, base.read).union(hidden))
+
+
+@lru_cache(maxsize=32)
+def _base(
+    limits: Limits,
+    private: Path,
+    read: tuple[Path, ...],
+    write: tuple[Path, ...],
+    variables: tuple[tuple[str, str], ...],
+    proxy: Path | None,
+    gpu: bool,
+) -> Confinement:
+    """Worked out once for each command, since no two share a private folder."""
+    return confine_apart(limits, private, read=read, write=write, environment=dict(variables), proxy=proxy, gpu=gpu)
+
+
+@lru_cache(maxsize=32)
+def _unneeded(denied: frozenset[Path], interpreter: frozenset[Path]) -> frozenset[Path]:
+    """An environment inside the project may be called `.env`, and certifi's list of authorities is a `*.pem`."""
+    needed = {path for path in denied if path.name == "cacert.pem" and within(path, interpreter)}
+    return denied - needed - {path for path in denied & interpreter if (path / "pyvenv.cfg").exists()}
+
+
+@lru_cache(maxsize=32)
+def _in_sight(paths: frozenset[Path], visible: frozenset[Path]) -> frozenset[Path]:
+    return outermost(path for path in paths if within(path, visible))
 
 
 def _resolved(paths: Iterable[Path]) -> tuple[frozenset[Path], dict[Path, Path]]:
@@ -153,9 +176,8 @@ def _resolved(paths: Iterable[Path]) -> tuple[frozenset[Path], dict[Path, Path]]
 
 def _hiding(confinement: Confinement, paths: Iterable[Path]) -> Confinement:
     """Only what exists and could be seen is hidden: masking anything else would create it."""
-    visible = confinement.read | confinement.write
     inodes = {}
-    for path in outermost(path for path in paths if within(path, visible)):
+    for path in _in_sight(frozenset(paths), confinement.read | confinement.write):
         try:
             inodes[path] = path.lstat().st_ino
         except (FileNotFoundError, NotADirectoryError, PermissionError):

@@ -12,7 +12,7 @@ from sci_mcp.policy.globs import fold
 from sci_mcp.policy.protected import PROTECTED_NAMES
 from sci_mcp.project import Project
 from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
-from sci_mcp.sandbox.tree import Tree
+from sci_mcp.sandbox.tree import Mark, Tree
 
 _MOST_KEPT = 2  # each holds an inotify instance, of which a user has only 128
 _OUTLINE_SECONDS = 5.0
@@ -28,31 +28,34 @@ class Survey:
 
 
 class _Surveyor:
-    def __init__(self, project: Project, policy: Policy, roots: list[Path]) -> None:
-        self.project, self.policy, self.roots = project, policy, roots
-        self._outline: Survey | None = None
-        self._outlined = 0.0
+    """For one outline. It follows the folders, and works its survey out again only when their marks change."""
+
+    def __init__(self, project: Project, policy: Policy, outline: Survey) -> None:
+        self.policy, self.outline = policy, outline
+        self.outlined = _moment(project)
         self._hides = policy.hides(project)
-        self._writable = tuple(f"{root}/" for root in policy.write_roots(project))
-        self.tree = Tree(map(str, roots), lambda path: self._hides(path) or self._is_protected(path))
+        self._writable = tuple(f"{root}/" for root in outline.write)
+        self._marked: dict[str, Mark] = {}
+        self._survey = outline
+        self.tree = Tree(map(str, outline.read), lambda path: self._hides(path) or self._is_protected(path))
 
     def survey(self) -> Survey:
-        if self._outline is None or time.monotonic() - self._outlined > _OUTLINE_SECONDS:
-            self._outline, self._outlined = _outline(self.project, self.policy), time.monotonic()
-        denied, protected = set(self._outline.denied), set(self._outline.protected)
-        for name, mark in self.tree.marked().items():
-            path, writable = Path(name), name.startswith(self._writable)
-            if mark != "matched":
-                # A read-only mount does not stop writes to a pipe or socket. Those in writable folders are the code's.
-                denied |= set() if writable else {path}
-            elif path.is_symlink():
-                # `.env` may be a link to the real thing. One that code could have planted hides nothing.
-                denied |= set() if writable or not os.path.isfile(path) else {path.resolve()}  # noqa: PTH113
-            elif not self._hides(name):
-                protected.add(path)
-            else:
-                denied.add(path)
-        return replace(self._outline, denied=frozenset(denied), protected=outermost(protected))
+        marked = self.tree.marked()
+        if marked != self._marked:
+            self._marked, self._survey = marked, self._sorted_out(marked)
+        # `.env` may be a link to the real thing. One that code could have planted hides nothing.
+        links = (name for name, mark in marked.items() if mark == "link" and not name.startswith(self._writable))
+        targets = {Path(name).resolve() for name in links if os.path.isfile(name)}  # noqa: PTH113 - never raises
+        return replace(self._survey, denied=self._survey.denied | targets) if targets else self._survey
+
+    def _sorted_out(self, marked: dict[str, Mark]) -> Survey:
+        denied, protected = set(self.outline.denied), set(self.outline.protected)
+        for name, mark in marked.items():
+            if mark == "matched":
+                (denied if self._hides(name) else protected).add(Path(name))
+            elif mark != "link" and not f"{name}/".startswith(self._writable):
+                denied.add(Path(name))  # a read-only mount does not stop writes to a pipe or socket
+        return replace(self.outline, denied=frozenset(denied), protected=outermost(protected))
 
     def _is_protected(self, path: str) -> bool:
         return path.startswith(self._writable) and fold(path.rpartition("/")[2]) in PROTECTED_NAMES
@@ -65,26 +68,37 @@ _surveying = threading.Lock()
 def survey(project: Project, policy: Policy) -> Survey:
     """The first for a project and policy walks its folders. Later ones look only at what has changed."""
     with _surveying:
-        roots = policy.read_roots(project)
-        known = _surveyors.pop(project, None)
-        if known and (known.policy is not policy or known.roots != roots):
-            known.tree.close()
-            known = None
-        _surveyors[project] = known or _Surveyor(project, policy, roots)
+        known = _surveyors.get(project)
+        if not (known and known.policy is policy and _still_holds(known, project)):
+            if known:
+                _surveyors.pop(project).tree.close()
+            _surveyors[project] = _Surveyor(project, policy, _outline(project, policy))
+        _surveyors.move_to_end(project)
         while len(_surveyors) > _MOST_KEPT:
             _surveyors.popitem(last=False)[1].tree.close()
-        found = _surveyors[project].survey()
-    # Checked each time: a link that has taken a root's place since the outline must not be mounted.
-    return replace(found, write=frozenset(root for root in found.write if Path(os.path.realpath(root)) == root))
+        return _surveyors[project].survey()
+
+
+def _moment(project: Project) -> tuple[int, float]:
+    return project.root.stat().st_ctime_ns, time.monotonic() // _OUTLINE_SECONDS
+
+
+def _still_holds(known: _Surveyor, project: Project) -> bool:
+    """An outline takes milliseconds, so it is trusted for a while; but never if a link has taken a root's place."""
+    moment, roots = _moment(project), known.outline.read | known.outline.write
+    if moment == known.outlined and all(os.path.realpath(root) == str(root) for root in roots):
+        return True
+    known.outlined = moment
+    return _outline(project, known.policy) == known.outline
 
 
 def _outline(project: Project, policy: Policy) -> Survey:
     """What follows from the policy's lists, before any folder is looked into."""
     read = frozenset(root for root in policy.read_roots(project) if policy.decide_read(project, root).allowed)
     write = frozenset(root for root in policy.write_roots(project) if policy.decide_write(project, root).allowed)
-    protected = frozenset(path for path in policy.protected_paths(project) if within(path, write))
+    protected = outermost(path for path in policy.protected_paths(project) if within(path, write))
     links: dict[Path, Path] = {}
-    if read - {project.root}:  # a link in the project may reach a granted folder by way of other links
+    if not all(root.is_relative_to(project.root) for root in read):  # the way there may lead through other links
         named = (project.root / Path(entry).expanduser() for entry in (*policy.files.read, *policy.files.write))
         for path in (*named, *(entry for entry in project.root.iterdir() if entry.is_symlink())):
             links |= links_on_the_way(path) if within(Path(os.path.realpath(path)), read) else {}

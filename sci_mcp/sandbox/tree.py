@@ -9,8 +9,8 @@ from typing import Literal
 
 from sci_mcp.sandbox.changes import Changes, LostTrack
 
-Mark = Literal["matched", "special", "unlisted"]
-"""The caller's test chose it; it is a socket, pipe or device; it is a folder that cannot be listed."""
+Mark = Literal["matched", "link", "special", "unlisted"]
+"""The caller's test chose it; the same, and it is a link; a socket, pipe or device; a folder that cannot be listed."""
 
 
 class Tree:
@@ -78,7 +78,7 @@ class Tree:
     def _note(self, folder: str, path: str, mode: int) -> bool:
         """True for a folder to look into."""
         if self._matches(path):
-            self._marks[folder][path] = "matched"
+            self._marks[folder][path] = "link" if stat.S_ISLNK(mode) else "matched"
         elif stat.S_ISDIR(mode):
             self._subfolders[folder].add(path)
             return True

@@ -118,6 +118,16 @@ def test_a_job_whose_supervisor_dies_is_interrupted_and_leaves_no_process(agent,
     eventually(lambda: all(map(is_gone, family)))
 
 
+def test_a_job_on_another_login_node_is_not_taken_for_lost(agent, project, monkeypatch):
+    until_waiting(agent, job := submit(agent, PATIENT))
+    for supervisor in supervisors_of(project):  # from here, a lock that the file system does not share looks the same
+        supervisor.kill()
+    monkeypatch.setattr("socket.gethostname", lambda: "login2")
+    reply = eventually(lambda: (it := agent.call("job_wait", job=job, wait_s=0)).get("waiting_for") and it)
+    assert reply["status"] == "running"
+    assert finish(agent, job, cancel=True)["status"] == "cancelled"
+
+
 def test_what_changes_around_a_job_loses_no_version(agent, project):
     agent.call("artifact_write", path="results/input.txt", content="as submitted")
     code = PATIENT + "open('results/notes.txt', 'w').write(open('results/input.txt').read())"

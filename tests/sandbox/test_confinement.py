@@ -9,7 +9,9 @@ import pytest
 
 from sci_mcp import places
 from sci_mcp.errors import SandboxUnavailable, Unavailable
-from sci_mcp.sandbox import choose_backend, confine_apart, python_paths
+from sci_mcp.project import Project
+from sci_mcp.sandbox import choose_backend, confine, confine_apart, python_paths
+from sci_mcp.sandbox.system import program_paths
 
 TRY = """
 def worked(attempt):
@@ -205,6 +207,17 @@ def test_an_environment_is_found_through_its_links_and_pth_files(box, tmp_path):
     process = choose_backend(box.policy).start(confinement, [str(python), "-c", code], stdout=subprocess.PIPE)
     with process.stdout:
         assert (process.stdout.read(), process.wait().code) == (b"imported\n", 1)
+
+
+def test_an_environment_inside_the_project_keeps_its_certificates_and_nothing_else_is_spared(box):
+    for name in (".env/pyvenv.cfg", "venv/certifi/cacert.pem", "venv/own.pem", "notes/cacert.pem"):
+        put(box.root / name)
+    read = [*program_paths(), box.root / ".env", box.root / "venv"]
+    confinement = confine(Project(box.root), box.policy, box.root.with_name("private"), read=read)
+    attempts = [
+        f"open('{it}')" for it in (".env/pyvenv.cfg", "venv/certifi/cacert.pem", "venv/own.pem", "notes/cacert.pem")
+    ]
+    assert can(box, *attempts, confinement=confinement) == [True, True, False, False]
 
 
 def test_the_home_folder_is_never_taken_for_an_interpreters_own(home, monkeypatch):

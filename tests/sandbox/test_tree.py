@@ -22,7 +22,7 @@ def walked(root):
     for folder, folders, files in os.walk(root):
         for path in (f"{folder}/{name}" for name in folders + files):
             if is_secret(path):
-                found[path] = "matched"
+                found[path] = "link" if os.path.islink(path) else "matched"  # noqa: PTH114
             elif not (os.path.isfile(path) or os.path.isdir(path) or os.path.islink(path)):  # noqa: PTH112, PTH113, PTH114
                 found[path] = "special"
         folders[:] = [name for name in folders if not is_secret(name)]

@@ -41,6 +41,8 @@ class Job(Entry):
     array: int | None = None
     resources: Resources
     slurm_job: str | None = None
+    host: str = ""
+    """Where it was submitted."""
 
     @property
     def key(self) -> str:

@@ -1,6 +1,7 @@
 """Jobs on this machine. A detached process starts the supervisors, and a lock that they share shows that they live."""
 
 import os
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -36,7 +37,11 @@ class Local(Scheduler):
 
     def standing(self, job: Job, spool: Spool) -> Standing:
         with (spool.folder / "alive").open("a+") as alive:
-            return Standing(dict.fromkeys(job.tasks)) if _lock(alive) else Standing()
+            if not _lock(alive):
+                return Standing()
+        if job.host != socket.gethostname() and not spool.stop.exists():  # not every file system shares its locks
+            return Standing(waiting_for=f"word from {job.host}, where it runs. Cancel it if that machine is gone.")
+        return Standing(dict.fromkeys(job.tasks))
 
     def cancel(self, job: Job) -> None:
         return

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import socket
 from pathlib import Path
 
 from anyio import to_thread
@@ -40,6 +41,7 @@ async def submit(
         backend=backend,
         array=array,
         resources=resources,
+        host=socket.gethostname(),
     )
     ticket = Ticket(
         job=job, code=code, project=call.project, policy=PolicyCopy.of(call.policy), hidden=[*call.sealed_originals()]
