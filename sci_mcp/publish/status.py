@@ -7,6 +7,7 @@ from typing import Any
 from anyio import to_thread
 
 from sci_mcp.calls import Call
+from sci_mcp.compute import jobs
 from sci_mcp.evidence import hooks
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
@@ -25,6 +26,7 @@ async def status_of(call: Call) -> dict[str, Any]:
 
 def _recorded(call: Call) -> dict[str, Any]:
     record = call.record
+    background = jobs.overview(record, call.policy)
     artifacts = [it for it in record.artifacts.current().values() if (call.project.root / it.path).exists()]
     values = list(record.entries.current(Value).values())
     unfinished = record.journal.find(status="running") + record.journal.find(status="interrupted")[-5:]
@@ -39,7 +41,8 @@ def _recorded(call: Call) -> dict[str, Any]:
         "values": {it.name: _brief(it.value) for it in values[-_VALUES:]},
         "n_runs": record.runs.count_by_status(),
         "runs": [_run(it) for it in record.runs.latest(_RUNS)],
-        "jobs": [{"job": it.id, "tool": it.tool, "status": it.status} for it in unfinished if it.id != call.id],
+        "jobs": [{"job": it.id, "tool": it.tool, "status": it.status} for it in unfinished if it.id != call.id]
+        + background,
     }
 
 

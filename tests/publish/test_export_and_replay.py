@@ -138,3 +138,31 @@ def test_the_notebook_is_valid_and_holds_every_run(crate):
 )
 def test_tolerance_covers_rounding_and_nothing_more(name, recorded, again, verdict):
     assert compare_files(name, io.BytesIO(recorded), io.BytesIO(again)).verdict == verdict
+
+
+def test_each_task_of_an_array_is_replayed_with_its_index(agent, project):
+    agent.call(
+        "artifact_write", path="results/task.py", content="open(f'results/{sci.task}.txt', 'w').write(str(sci.task))"
+    )
+    job = agent.call("job_submit", script="results/task.py", array="1-2")["job"]
+    while agent.call("job_wait", job=job)["status"] != "ok":
+        pass
+    assert verdicts(command("replay", "--project", project)) == {
+        "results/1.txt": "identical",
+        "results/2.txt": "identical",
+    }
+
+
+def test_the_crate_is_a_valid_process_run_crate(crate, tmp_path):
+    """The validator stays offline, so the JSON-LD context is given in place: the one that `rocrate` ships."""
+    copy = shutil.copytree(crate, tmp_path / "copy")
+    metadata = json.loads((copy / "ro-crate-metadata.json").read_text())
+    assert metadata["@context"] == "https://w3id.org/ro/crate/1.1/context"
+    metadata["@context"] = json.loads((files("rocrate") / "data/ro-crate.jsonld").read_text())["@context"]
+    (copy / "ro-crate-metadata.json").write_text(json.dumps(metadata))
+    validator = [sys.executable, "-c", "from rocrate_validator.cli import cli; cli()", "-y", "validate", "--offline"]
+    flags = ["-p", "process-run-crate", "--no-profile-checks", "-f", "json", "-o", tmp_path / "report.json"]
+    subprocess.run([*validator, *flags, copy], capture_output=True, stdin=subprocess.DEVNULL)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [issue["message"] for issue in report["issues"]] == []
+    assert report["passed"]

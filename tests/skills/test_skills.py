@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from sci_mcp import places
+from tests.connectors.support import HGNC_TABLE, SMALL_TABLE, mirroring
 from tests.support.client import connect
 from tests.support.geo import serve_series, synthetic_series
 from tests.support.r import need_r
@@ -144,3 +145,23 @@ def test_pooling_agrees_with_statsmodels(agent):
     expected, values = combine_effects(effect, error**2, method_re="dl", use_t=True), values_of(agent)
     assert [values["pooled"], values["i_squared"]] == pytest.approx([np.exp(expected.mean_effect_re), expected.i2])
     assert values["pooled_low"] == pytest.approx(np.exp(expected.conf_int()[3][0]))
+
+
+def test_the_dossier_has_a_row_for_every_name_and_guesses_none(start, mirror, project):
+    mirror.serve(HGNC_TABLE, SMALL_TABLE)
+    protein = {
+        "entryType": "UniProtKB reviewed (Swiss-Prot)",
+        "primaryAccession": "P00001",
+        "organism": {"taxonId": 9606},
+        "genes": [{"geneName": {"value": "ALPHA1"}}],
+        "sequence": {"value": "MKV", "length": 3},
+        "comments": [{"commentType": "FUNCTION", "texts": [{"value": "Synthetic."}]}],
+    }
+    mirror.serve("https://rest.uniprot.org/uniprotkb/search", {"results": [protein]}, headers={"X-Total-Results": 1})
+    mirror.serve("https://rest.uniprot.org/uniprotkb/P00001.json", protein)
+    run_script(start(mirroring(mirror)), "gene-dossier", "dossier.py", 'names = ["OLDA", "p10"]')
+    dossier = pd.read_csv(project / "results/dossier.csv", keep_default_na=False)
+    assert dossier[["status", "symbol", "candidates", "function"]].values.tolist() == [
+        ["found", "ALPHA1", "", "Synthetic."],
+        ["ambiguous", "", "ALPHA1 BETA2", ""],
+    ]

@@ -12,6 +12,7 @@ from sci_mcp.cli.terminal import VERDICT_COLOURS, say, say_section
 def command(folder: Path, policy_file: Path | None) -> None:
     """Show where the project stands: the review's verdict, datasets, plan, artifacts and sources."""
     from sci_mcp.cli.opening import recorded_project
+    from sci_mcp.compute.jobs import overview
     from sci_mcp.evidence.citations.entries import SourceCheck
     from sci_mcp.evidence.plan.states import States
     from sci_mcp.evidence.review.engine import assess
@@ -36,4 +37,7 @@ def command(folder: Path, policy_file: Path | None) -> None:
         say_section("Plan", [(it["id"], it["state"], it.get("because") or it.get("note")) for it in states.plan()])
         say_section("Artifacts", [(it.path, f"v{it.version}", states.of(it).state, it.described()) for it in artifacts])
         say_section("Sources", [(it.status, it.key) for it in record.entries.current(SourceCheck).values()])
+        say_section(
+            "Jobs", [(it["job"], it["status"], it["script"]) for it in overview(record, bench.policies.current())]
+        )
         say_section("Runs", record.runs.count_by_status().items())

@@ -19,6 +19,11 @@ from sci_mcp.record.journal import fingerprint
 from sci_mcp.record.models import FileUse
 from sci_mcp.record.runs import Run, Value
 
+_AS_TASK = {
+    "python": "sci.task = {0}; __import__('os').environ.update(SCI_MCP_TASK='{0}', SLURM_ARRAY_TASK_ID='{0}')",
+    "r": "sci$task <- {0}L; Sys.setenv(SCI_MCP_TASK = '{0}', SLURM_ARRAY_TASK_ID = '{0}')",
+}
+
 
 @dataclass(frozen=True)
 class Replayed:
@@ -65,7 +70,12 @@ class Replay:
         except (NotFound, BadData) as error:
             return Replayed(stage, {}, [], f"not run: {error.message} {error.hint}".strip())
         self._unanswered = [*stage.lookups]
-        outcome = await self._bench.call(f"run_{stage.run.language}", _arguments(stage), Caller("cli"))
+        tool, arguments = f"run_{stage.run.language}", _arguments(stage)
+        if stage.run.job:  # each task has a kernel's life to itself, and twenty need not live at once
+            preface = _AS_TASK[stage.run.language].format(stage.run.task) if stage.run.task is not None else ""
+            arguments["kernel"] = "job"
+            await self._bench.call(tool, {"code": preface, "kernel": "job", "restart": True}, Caller("cli"))
+        outcome = await self._bench.call(tool, arguments, Caller("cli"))
         if "run" not in outcome.body:
             raise outcome.error or SciError("The run did not start.")
         again = self._bench.record.runs.get(outcome.body["run"])
