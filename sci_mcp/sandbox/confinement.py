@@ -136,7 +136,7 @@ def confine(
         holds_data=True,
         witness=witness,
     )
-    return _hiding(whole, _unneeded(found.denied, base.read).union(hidden))
+    return _hiding(whole, _unneeded(found.denied, base.read, base.private).union(hidden))
 
 
 @lru_cache(maxsize=32)
@@ -154,9 +154,10 @@ def _base(
 
 
 @lru_cache(maxsize=32)
-def _unneeded(denied: frozenset[Path], interpreter: frozenset[Path]) -> frozenset[Path]:
+def _unneeded(denied: frozenset[Path], interpreter: frozenset[Path], private: Path) -> frozenset[Path]:
     """An environment inside the project may be called `.env`, and certifi's list of authorities is a `*.pem`."""
     needed = {path for path in denied if path.name == "cacert.pem" and within(path, interpreter)}
+    needed |= {path for path in denied if path.is_relative_to(private)}  # its own sockets, if /tmp is readable
     return denied - needed - {path for path in denied & interpreter if (path / "pyvenv.cfg").exists()}
 
 

@@ -16,6 +16,7 @@ from sci_mcp.sandbox.tree import Mark, Tree
 
 _MOST_KEPT = 2  # each holds an inotify instance, of which a user has only 128
 _OUTLINE_SECONDS = 5.0
+_NOT_FILES = ("proc", "dev", "sys", "run")
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,8 @@ def _still_holds(known: _Surveyor, project: Project) -> bool:
 def _outline(project: Project, policy: Policy) -> Survey:
     """What follows from the policy's lists, before any folder is looked into."""
     read = frozenset(root for root in policy.read_roots(project) if policy.decide_read(project, root).allowed)
+    if Path("/") in read:  # never the machine's own /proc and /dev
+        read = frozenset(it for it in Path("/").iterdir() if not it.is_symlink() and it.name not in _NOT_FILES)
     write = frozenset(root for root in policy.write_roots(project) if policy.decide_write(project, root).allowed)
     protected = outermost(path for path in policy.protected_paths(project) if within(path, write))
     links: dict[Path, Path] = {}

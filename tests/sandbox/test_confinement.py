@@ -48,8 +48,8 @@ def put(path, text="text"):
 class Running:
     """A command that stays up, as a kernel does, and is brought up to date before each question."""
 
-    def __init__(self, box):
-        self.box, self.process = box, box.start(READER)
+    def __init__(self, box, confinement=None):
+        self.box, self.process = box, box.start(READER, confinement)
         assert self.process.stdout.readline() == b"up\n"
 
     def adopt(self, **options):
@@ -114,6 +114,13 @@ def test_a_tighter_policy_needs_a_restart(box, sections, reason):
     assert running.adopt() is None
     box.use_policy(**sections)
     assert reason in running.adopt()
+
+
+def test_a_commands_own_pipes_stay_usable_where_its_private_folder_is_readable(box, tmp_path):
+    box.use_policy(files={"read": [str(tmp_path)]})
+    running = Running(box, box.confinement(tmp_path / "private"))
+    put(box.root / "a")
+    assert running.adopt() is None and not running.process.confinement.hidden and running.reads("a")
 
 
 def test_reading_can_be_narrowed_to_a_folder(box):
