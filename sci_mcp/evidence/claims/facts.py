@@ -34,6 +34,10 @@ class Fact:
     in_row: bool = False
     """It is one row's, so a sentence has to name that row."""
 
+    @property
+    def is_interval(self) -> bool:
+        return "interval" in self.meaning.marks
+
 
 class Holdings:
     """Each part is read when first needed, and once."""
@@ -141,6 +145,11 @@ class Holdings:
                     yield fact
 
 
+def summary_of(version: Version, what: str, value: float) -> Binding:
+    run = version.maker.run
+    return Binding(kind="count", file=version.path, version=version.version, run=run, name=what, value=value)
+
+
 def row_facts(version: Version, table: Table, row: int) -> Iterator[Fact]:
     cells = table.rows[row]
     labels = meaning_of_label(*(cells[column][:100] for column in table.label_columns[:4]))
@@ -172,7 +181,7 @@ def _parts(held: Any, labels: list[str], at: Binding, depth: int = 0) -> Iterato
         yield Fact(number, meaning_of_label(*reversed(labels)), at.model_copy(update={"value": number}))
     elif isinstance(held, dict | list) and depth < 4:
         if isinstance(held, list) or not depth:
-            length = replace(meaning_of_label(*reversed(labels)), measure=None, marks=frozenset({"count", "length"}))
+            length = replace(meaning_of_label(*reversed(labels)), measure=None, marks=frozenset({"count"}))
             name = f"the length of {at.name or labels[0]}" if labels else ""
             yield Fact(
                 float(len(held)), length, at.model_copy(update={"kind": "count", "name": name, "value": len(held)})

@@ -1,8 +1,10 @@
 """Filling in references for a call: tables are read under its policy, and become the text's inputs."""
 
+from functools import cache
+
 from sci_mcp.calls import Call
 from sci_mcp.errors import NotFound, did_you_mean
-from sci_mcp.evidence.claims.model import Claim
+from sci_mcp.evidence.claims.model import Binding, Claim
 from sci_mcp.evidence.claims.references import Resolver
 from sci_mcp.evidence.claims.tables import Table, read_table
 from sci_mcp.files import open_regular
@@ -14,21 +16,22 @@ from sci_mcp.record.runs import Value
 def fill_references(call: Call, text: str, markdown: bool) -> tuple[str, list[FileUse], list[ValueUse], list[Claim]]:
     """The filled text, the tables and values that it was filled from, and its claims. Use a thread."""
     record, project = call.record, call.project
-    tables: dict[str, tuple[Table, FileUse]] = {}
+    inputs: list[FileUse] = []
 
-    def open_table(file: str) -> tuple[Table, FileUse]:
-        if file not in tables:
-            beside = project.results / file  # a report names its neighbours without the folder
-            path = call.readable(beside if "/" not in file and not (project.root / file).exists() else file)
-            if not path.is_file():
-                raise NotFound(f"There is no file {file}.", did_you_mean(file, record.artifacts.current()))
-            use = record.use_of(path, call.policy.write_roots(project))
-            with record.blobs.open(use.sha256) if use.version and use.sha256 else open_regular(path) as stream:
-                tables[file] = read_table(use.path, stream), use
-        return tables[file]
+    @cache
+    def open_table(file: str) -> tuple[Table, Binding]:
+        beside = project.results / file  # a report names its neighbours without the folder
+        path = call.readable(beside if not (project.root / file).exists() and beside.exists() else file)
+        if not path.is_file():
+            raise NotFound(f"There is no file {file}.", did_you_mean(file, record.artifacts.current()))
+        inputs.append(use := record.use_of(path, call.policy.write_roots(project)))
+        run = record.artifacts.get(use.path, use.version).maker.run if use.version else None
+        source = Binding(kind="cell", file=use.path, version=use.version, dataset=use.dataset, run=run)
+        with record.blobs.open(use.sha256) if use.version and use.sha256 else open_regular(path) as stream:
+            return read_table(use.path, stream), source
 
     resolver = Resolver(record.entries.current(Value), open_table)
     filled, claims = resolver.fill(text, markdown=markdown)
     named = [resolver.value_behind(it.binding.name or "") for it in claims if it.binding and it.binding.kind == "value"]
     values = [ValueUse(name=name, run=run) for name, run in dict.fromkeys((it.name, it.run) for it in named)]
-    return filled, [use for _, use in tables.values()], values, claims
+    return filled, inputs, values, claims

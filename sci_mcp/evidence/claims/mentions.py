@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from sci_mcp.evidence.claims.numbers import Number, numbers_in
 from sci_mcp.evidence.claims.text import Sentence, Span
-from sci_mcp.evidence.claims.vocabulary import COUNTED, DIRECTIONS, MEASURES, Meaning, Term, joined, meaning_of
+from sci_mcp.evidence.claims.vocabulary import COHORTS, COUNTED, DIRECTIONS, MEASURES, Meaning, Term, joined, meaning_of
 
 _LABELS_SOMETHING = re.compile(
     r"\b(?:fig(?:ure)?s?|tables?|panels?|runs?|steps?|versions?|v|sections?|pages?|pp|lines?|rows?|seed|chr(?:omosome)?"
@@ -19,7 +19,8 @@ _LABELS_SOMETHING = re.compile(
 )
 _IS_A_SETTING = re.compile(
     r" ?(?:CIs?\b|confidence|credible)|[- ]folds? (?:\w+ )?(?:cross|cv)|[- ]folds\b|[- ]?(?:dpi|px|bit|sided|tailed|way)\b"
-    r"| (?:\w+ )?(?:bootstrap|resampl|permutation|shuffle|iteration|repeat|replicates|decimal)",
+    r"| (?:\w+ )?(?:bootstrap|resampl|permutation|shuffle|iteration|repeat|replicates|decimal)"
+    r"|(?-i: (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d{4})",
     re.I,
 )
 _FOOTNOTE = re.compile(r"\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\]")
@@ -51,6 +52,10 @@ class Mention:
     is_count: bool = False
     is_interval: bool = False
     column: str = ""
+
+    @property
+    def span(self) -> Span:
+        return self.sentence.in_source(self.number.start, self.number.end)
 
     @property
     def before(self) -> str:
@@ -113,7 +118,7 @@ def _read(sentence: Sentence, span: Span) -> list[Mention]:
     waiting: list[str] = []  # "sensitivity and specificity were 92% and 90%"
     for index, (number, segment) in enumerate(zip(numbers, _segments(text, numbers, span), strict=True)):
         previous = mentions[-1] if mentions else None
-        subject = text[slice(*span)] if "respectively" in text else text[slice(*segment)]
+        subject = _respectively(text, index, len(numbers)) if "respectively" in text else text[slice(*segment)]
         earlier = (*(it.subject for it in reversed(mentions[-4:])), sentence.lead)
         mention = Mention(sentence, number, _meaning(subject, text[: number.start]), subject, earlier)
         following = numbers[index + 1] if index + 1 < len(numbers) else None
@@ -128,7 +133,7 @@ def _read(sentence: Sentence, span: Span) -> list[Mention]:
             measure = waiting.pop(0) if waiting else _implied_measure(mention, mentions, terms)
             interval = bool(_OPENS_INTERVAL.search(text, span[0], number.start))
             mentions.append(replace(mention, meaning=replace(mention.meaning, measure=measure), is_interval=interval))
-        terms = [term for term in terms if term.start > number.start and term not in own]
+            terms = [term for term in terms if term.start > number.start and term not in own]
     return mentions
 
 
@@ -160,6 +165,16 @@ def _segments(text: str, numbers: list[Number], span: Span) -> list[Span]:
         starts.append(left.end if cut is None else cut)
     closing = re.compile(r"[;]|, (?:which|and|but|while|whereas|so)\b").search(text, numbers[-1].end, span[1])
     return list(zip(starts, [*ends, closing.start() if closing else span[1]], strict=True))
+
+
+def _respectively(text: str, index: int, count: int) -> str:
+    """The sentence without the names that go with its other numbers, if there is one name for each."""
+    names = [found.span() for found in re.finditer(r"\b[A-Z][A-Z\d-]+\b", text) if not MEASURES.find(found[0])]
+    for spans in (names, [(term.start, term.end) for term in COHORTS.find(text)]):
+        if len(spans) == count:
+            for start, end in spans[:index] + spans[index + 1 :]:
+                text = text[:start] + " " * (end - start) + text[end:]
+    return text
 
 
 def _meaning(subject: str, before: str) -> Meaning:
@@ -230,6 +245,8 @@ def _as_count(mention: Mention, previous: Mention | None) -> Mention:
     labelled = not noun or bool(re.search(r"(?:[:=]|\bwas|\bis) ?$", mention.before))
     if labelled or counted & {"gene", "probe"}:
         counted |= mention.meaning.counted - ({"sample", "term"} if counted else set())
+    if re.match(r"/| (?:out )?of ", mention.after) and counted & {"gene", "probe"}:  # the verb comes after the whole
+        counted |= meaning_of(mention.after).counted & {"deg"}
     directions = DIRECTIONS.names(phrase) or mention.meaning.directions
     if re.search(r"\bof (?:the |these )?$", mention.before) and previous:  # the whole that a part was taken from
         directions = frozenset()

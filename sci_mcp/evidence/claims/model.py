@@ -1,5 +1,6 @@
 """A claim, and what it is bound to."""
 
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from sci_mcp.evidence.findings import Place
@@ -35,10 +36,22 @@ class Binding(Stored):
                 return f"run {self.run}"
         return " of ".join(part for part in (self.name, self.file or self.dataset) if part)
 
+    @property
+    def label(self) -> Label:
+        """A table that no run made is only as good as its source."""
+        return "source-reported" if self.kind == "source" or (self.file and self.run is None) else "computed"
+
     def place(self) -> Place | None:
         if self.run is None and self.file is None and self.dataset is None:
             return None
         return Place(run=self.run, file=self.file, version=self.version, dataset=self.dataset)
+
+
+@dataclass(frozen=True)
+class Match:
+    binding: Binding | None = None
+    agrees: bool = False
+    """If not, `binding` is what the record holds for the thing that the sentence names."""
 
 
 class Claim(Stored):

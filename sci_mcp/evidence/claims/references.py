@@ -10,7 +10,6 @@ from sci_mcp.evidence.claims.model import Binding, Claim
 from sci_mcp.evidence.claims.numbers import as_number, shown
 from sci_mcp.evidence.claims.tables import Table
 from sci_mcp.evidence.claims.text import Span, blocks_of
-from sci_mcp.record.models import FileUse
 from sci_mcp.record.runs import Value
 
 REFERENCE = re.compile(r"\{\{(?!\{)([^{}\n]{1,500})\}\}")
@@ -24,7 +23,8 @@ _CODE_OR_MATHS = re.compile(
 )
 _LITERAL = "For literal braces, put them in backticks or pass fill=false."
 
-OpenTable = Callable[[str], tuple[Table, FileUse]]
+OpenTable = Callable[[str], tuple[Table, Binding]]
+"""A table by its name, with a binding that says which file, version and run it is."""
 
 
 def references_in(text: str, *, markdown: bool) -> Iterator[re.Match[str]]:
@@ -65,7 +65,7 @@ class Resolver:
                     start=start,
                     end=len(filled),
                     line=line,
-                    label="computed",
+                    label=binding.label,
                     binding=binding,
                     reference=found[1].strip(),
                 )
@@ -117,7 +117,7 @@ class Resolver:
         return Binding(kind="value", name=target, value=held, run=named.run)
 
     def _cell(self, file: str, inside: str) -> Binding:
-        table, use = self.open_table(file)
+        table, source = self.open_table(file)
         # A row's name, such as a GO term, may itself hold commas.
         splits = [(_bare(inside[: comma.start()]), _bare(inside[comma.end() :])) for comma in re.finditer(",", inside)]
         row, column = next((split for split in splits if split[1] in table.columns), splits[-1])
@@ -128,9 +128,7 @@ class Resolver:
         cell = table.rows[_row_named(table, row)][table.columns.index(column)]
         number = as_number(cell) if table.columns.index(column) not in table.label_columns else None
         value = cell if number is None else number
-        return Binding(
-            kind="cell", file=use.path, version=use.version, dataset=use.dataset, row=row, column=column, value=value
-        )
+        return source.model_copy(update={"row": row, "column": column, "value": value})
 
 
 def _bare(name: str) -> str:

@@ -38,7 +38,8 @@ _HEDGE = re.compile(
     re.IGNORECASE,
 )
 _CREDIT = re.compile(
-    r"\bet al\b|\b(?:the|that|their|a|an|one) (?:original|published|earlier|previous|prior|source|recent) "
+    r"\bet al\b|\band (?:colleagues|co-?workers)\b"
+    r"|\b(?:the|that|their|a|an|one) (?:original|published|earlier|previous|prior|source|recent) "
     r"(?:paper|study|article|report|analysis|publication|work|authors?)\b"
     r"|\bthe (?:paper|article|authors|publication|literature|preprint)\b|\baccording to\b"
     r"|\b(?:previously|originally) (?:reported|published|described|found)\b|\bpublished\b|\bthey (?:report|found)"

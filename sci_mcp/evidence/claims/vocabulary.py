@@ -63,6 +63,18 @@ class Meaning:
     def topics(self) -> frozenset[str]:
         return self.words | self.counted | self.directions | self.cohorts
 
+    @property
+    def symbols(self) -> set[str]:
+        """The names that are surely a gene's or a model's, rather than a dataset's or an abbreviation."""
+        return {name for name in self.names if re.search(r"\d", name) and not re.match(r"g(?:se|pl|ds)\d|log\d", name)}
+
+    def conflicts_with(self, other: "Meaning") -> bool:
+        return bool(self.cohorts and other.cohorts and self.cohorts.isdisjoint(other.cohorts))
+
+
+def stored_as(measure: str) -> list[str]:
+    return [measure, *_WORDS["also_stored_as"].get(measure, [])]
+
 
 def stem(word: str) -> str:
     word = word.lower()

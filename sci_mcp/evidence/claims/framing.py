@@ -1,0 +1,92 @@
+"""What a sentence offers a number as: its own result, another's, a setting or a supposition."""
+
+import re
+
+from sci_mcp.evidence.claims.mentions import Mention
+from sci_mcp.evidence.claims.stance import clause_around, is_credited
+from sci_mcp.evidence.claims.vocabulary import PERFORMANCE
+
+_BACKGROUND = re.compile(r"background|introduction|context|motivation|related work|software|environment|session", re.I)
+_AHEAD = re.compile(r"next steps?|future|to-?do", re.I)
+_CITATION = re.compile(
+    r"\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\]|\[@|\b10\.\d{4,9}/|\bPM(?:ID|C)|\([A-Z][^()\d]{2,40},? (?:19|20)\d\d[a-z]?[;)]"
+)
+_OURS = re.compile(r"\b(?:we|our|I|here|consistent|agree\w*|in line|similar|following|using|method)\b", re.I)
+_OTHERS_COLUMN = re.compile(r"\b(?:paper|published|reported|original|literature|et al|(?:19|20)\d\d)\b", re.I)
+_SUPPOSES = re.compile(
+    r"\b(?:would|should|might|may|if|unless|aim\w*|target(?:ed)?(?= (?:of|was|an?|is)\b)|need\w*|requir\w+|expects?|plan(?:ned)?"
+    r"|future|hypothetical\w*|e\.g\.|suppose)\b"
+    r"|\b(?:not|no|none|never|rather than|instead of)\b(?: (?!and\b|with\b|at\b)[\w-]+){0,6} ?$",
+    re.I,
+)
+_EXPLAINS = re.compile(r"(?: \S+){0,3} (?:would|means?|indicates? (?:chance|no|perfect)|is (?:chance|perfect|random))\b", re.I)
+_THRESHOLD = re.compile(r"threshold|\bcut|criteri|\bdefined\b|\bchance\b|\bpower\b", re.I)
+_PARAMETER = re.compile(
+    r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|\baged?\b|\b(?:year|month|minute|second)s?\b|\bsplit\b", re.I
+)
+_SELECTS = re.compile(r"\b(?:with|having|whose|at|if|in|genes?)\b[^,;(]*$", re.I)
+_AFTER_A_NAME = re.compile(r"\b[A-Z][A-Za-z\d-]+ (?:\([^()]*|(?:had|has|showed) [^,;]*)$")
+
+
+def is_credited_to_others(mention: Mention) -> bool:
+    if mention.column:
+        return bool(_OTHERS_COLUMN.search(mention.subject))
+    return is_credited(mention.sentence.text, mention.number.start, mention.number.end)
+
+
+def is_followed_by_citation(mention: Mention) -> bool:
+    """Or carries on from a sentence about a paper. A citation before the number is more often for a method."""
+    text, lead, number = mention.sentence.text, mention.sentence.lead, mention.number
+    _, right = clause_around(text, number.start, number.end)
+    continues = re.match(r"(?:They|Their|That (?:study|paper))\b", text) or lead.endswith(":")
+    cited = _CITATION.search(text, number.end, right) or (continues and is_credited(lead, len(lead), len(lead)))
+    return bool(cited) and not _OURS.search(text, 0, right)
+
+
+def is_supposed(mention: Mention) -> bool:
+    text, number = mention.sentence.text, mention.number
+    left, _ = clause_around(text, number.start, number.end)
+    chance = mention.meaning.measure == "auc" and number.text in ("0.5", "0.50", "50%")
+    supposed = _SUPPOSES.search(text[left : number.start]) or _EXPLAINS.match(text, number.end)
+    return bool(chance or supposed or _AHEAD.search(mention.sentence.heading))
+
+
+def is_a_bar(mention: Mention) -> bool:
+    """In "markers with an AUC above 0.8" the number selects; in "the AUC was above 0.8" it claims."""
+    number = mention.number
+    if number.relation in "<>":
+        return not mention.is_count and bool(_SELECTS.search(mention.before) or _THRESHOLD.search(mention.subject))
+    return bool(re.search(r"(?:threshold|cut-?off)(?: of| was| at|:| =)? $", mention.before)) and number.step >= 0.1
+
+
+def follows_a_name(mention: Mention) -> bool:
+    return bool(mention.column or _AFTER_A_NAME.search(mention.before)) and not _THRESHOLD.search(mention.subject)
+
+
+def is_a_setting(mention: Mention, literals: set[float]) -> bool:
+    """`literals` are the numbers typed into the project's code."""
+    number, said = mention.number, mention.meaning
+    if number.relation in "<>" and not mention.is_count:
+        return True
+    if said.measure in PERFORMANCE or (said.measure and number.step < 0.1):
+        return number.step >= 0.1 and bool(_THRESHOLD.search(mention.subject))
+    ranked = re.match(r" (?:most|least|top|best|strongest|highest|lowest|largest)\b", mention.after)
+    if mention.is_count and (ranked or re.search(r"\d(?: to |[-–])$", mention.before)):
+        return True
+    found = "deg" in said.counted or "selected" in said.words
+    typed = not found and not literals.isdisjoint({abs(number.fraction), abs(number.value)})
+    near = mention.subject if mention.is_count else mention.before[-60:] + mention.subject
+    return typed or bool(_THRESHOLD.search(near) or _PARAMETER.search(mention.subject))
+
+
+def is_a_result(mention: Mention) -> bool:
+    """Whether it is plainly a finding, so that the record ought to hold it."""
+    number, said = mention.number, mention.meaning
+    if said.measure:
+        return True
+    if _BACKGROUND.search(mention.sentence.heading):
+        return False
+    if mention.is_count:
+        return bool(said.counted) and (number.value > 5 or "deg" in said.counted)
+    precise = number.step < 0.1 and (abs(number.value) < 1 or bool(mention.column))
+    return precise or (number.percent and number.step < 1)
