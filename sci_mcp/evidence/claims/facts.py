@@ -139,7 +139,7 @@ class Holdings:
             if it.value != self.values[it.name].value:
                 replaced[it.run] += [fact.value for fact in _parts(it.value, [], Binding(kind="value"))]
         for run in reversed(self.runs.values()):
-            text = "\n".join([run.stdout, run.result or "", *run.messages])
+            text = "\n".join([*run.messages, run.stdout, run.result or ""])
             for fact in _printed(text, _last_statement(run.code), Binding(kind="output", run=run.id)):
                 if not any(abs(fact.value - old) <= abs(old) / 200 for old in replaced.get(run.id, [])):
                     yield fact

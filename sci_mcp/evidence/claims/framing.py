@@ -25,6 +25,7 @@ _PARAMETER = re.compile(
     r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|\baged?\b|\b(?:year|month|minute|second)s?\b|\bsplit\b", re.I
 )
 _SELECTS = re.compile(r"\b(?:with|having|whose|at|if|in|genes?)\b[^,;(]*$", re.I)
+_RANKS_OR_RANGES = re.compile(r" (?:most|least|top|best|strongest|highest|lowest|largest)\b|(?: to |[-–])\d")
 _AFTER_A_NAME = re.compile(r"\b[A-Z][A-Za-z\d-]+ (?:\([^()]*|(?:had|has|showed) [^,;]*)$")
 
 
@@ -54,6 +55,8 @@ def is_supposed(mention: Mention) -> bool:
 def is_a_bar(mention: Mention) -> bool:
     """In "markers with an AUC above 0.8" the number selects; in "the AUC was above 0.8" it claims."""
     number = mention.number
+    if mention.is_count and (_RANKS_OR_RANGES.match(mention.after) or re.search(r"\d(?: to |[-–])$", mention.before)):
+        return True
     if number.relation in "<>":
         return not mention.is_count and bool(_SELECTS.search(mention.before) or _THRESHOLD.search(mention.subject))
     return bool(re.search(r"(?:threshold|cut-?off)(?: of| was| at|:| =)? $", mention.before)) and number.step >= 0.1
@@ -70,9 +73,6 @@ def is_a_setting(mention: Mention, literals: set[float]) -> bool:
         return True
     if said.measure in PERFORMANCE or (said.measure and number.step < 0.1):
         return number.step >= 0.1 and bool(_THRESHOLD.search(mention.subject))
-    ranked = re.match(r" (?:most|least|top|best|strongest|highest|lowest|largest)\b", mention.after)
-    if mention.is_count and (ranked or re.search(r"\d(?: to |[-–])$", mention.before)):
-        return True
     found = "deg" in said.counted or "selected" in said.words
     typed = not found and not literals.isdisjoint({abs(number.fraction), abs(number.value)})
     near = mention.subject if mention.is_count else mention.before[-60:] + mention.subject

@@ -90,8 +90,8 @@ def _judged(binder: Binder, mention: Mention, match: Match, known: list[float]) 
     """None for a number that claims nothing: a setting or a supposition."""
 
     def claim(label: Label = "unsupported", binding: Binding | None = None) -> Claim:
-        start, end = mention.span
-        return Claim(text=mention.number.text, start=start, end=end, line=mention.sentence.line, label=label, binding=binding)
+        (start, end), line = mention.span, mention.sentence.line_at(mention.number.start)
+        return Claim(text=mention.number.text, start=start, end=end, line=line, label=label, binding=binding)
 
     if framing.is_credited_to_others(mention) or (not match.agrees and framing.is_followed_by_citation(mention)):
         source = Binding(kind="source", name=mention.sentence.text[:200], value=mention.number.value)

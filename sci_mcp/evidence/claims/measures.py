@@ -64,7 +64,8 @@ def _labelled_alike(holdings: Holdings, mention: Mention) -> Iterable[Fact]:
     if said.measure:
         return chain(*(holdings.by_measure.get(it, []) for it in stored_as(said.measure)), unmeasured)
     topics = said.words | said.cohorts
-    return chain((it for it in holdings.facts if it.meaning.topics & topics and "count" not in it.meaning.marks), unmeasured)
+    related = (it for it in holdings.facts if it.meaning.topics & topics or (mention.is_interval and it.is_interval))
+    return chain((it for it in related if "count" not in it.meaning.marks), unmeasured)
 
 
 def _is_named_in(said: Meaning, fact: Fact) -> bool:

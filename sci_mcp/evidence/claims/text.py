@@ -46,6 +46,7 @@ class Sentence:
     cells: tuple[Span, ...] = ()
     columns: tuple[str, ...] = ()
     is_heading: bool = False
+    source: str = field(default="", repr=False, compare=False)
 
     @property
     def start(self) -> int:
@@ -54,13 +55,16 @@ class Sentence:
     def in_source(self, start: int, end: int) -> Span:
         return self.offsets[start], self.offsets[end - 1] + 1
 
+    def line_at(self, index: int) -> int:
+        return self.line + self.source.count("\n", self.start, self.offsets[index])
+
     def stance(self, found: re.Match[str]) -> Stance:
         """How the sentence stands towards a match in its `text`."""
         return stance_of(self.text, *found.span(), heading=self.lead if self.lead.endswith(":") else self.heading)
 
     def place(self, around: int = 0) -> Place:
         start = max(0, min(around - 80, len(self.text) - 160))
-        return Place(file=self.file, line=self.line, quote=self.text[start : start + 160])
+        return Place(file=self.file, line=self.line_at(around), quote=self.text[start : start + 160])
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def read_document(text: str, file: str | None = None) -> Document:
     heading = lead = ""
     columns: tuple[str, ...] = ()
     for token, span in blocks_of(visible):
-        at = Sentence("", line=(token.map or [0])[0] + 1, file=file, heading=heading, lead=lead)
+        at = Sentence("", line=(token.map or [0])[0] + 1, file=file, heading=heading, lead=lead, source=text)
         if token.type == "table_open":
             columns = ()
         elif token.type == "tr_open":

@@ -9,7 +9,7 @@ from typing import Any
 from sci_mcp.evidence.claims.model import Binding
 from sci_mcp.evidence.lineage import Lineage, Node, node_of, run_node, version_node
 from sci_mcp.evidence.plan.progress import Progress, failure_of, has_failed
-from sci_mcp.evidence.plan.steps import Standing, Step, weakest
+from sci_mcp.evidence.plan.steps import Standing, Step, is_output, weakest
 from sci_mcp.evidence.staleness import stale_nodes
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
@@ -43,11 +43,15 @@ class States:
         return [*self._reached.get(node, []), *failed]
 
     def of_step(self, step: Step) -> Standing:
-        """Its own standing, or that of its current outputs and latest run if they inherit a weaker one."""
-        own = self.progress.standings[step.id]
-        latest = [run_node(run.id) for run in self.progress.runs_of(step)[-1:]]
-        outputs = [node_of(it) for it in self.progress.outputs_of(step) if not self._abandoned(step, it)]
-        return weakest([own, *(it for node in outputs or latest for it in self._reached.get(node, []))])
+        """Its own standing, or a weaker one that its promised outputs or its latest work inherit."""
+        latest = [run.id for run in self.progress.runs_of(step)[-1:]]
+        outputs = [
+            node_of(it)
+            for it in self.progress.outputs_of(step)
+            if it.maker.run in (None, *latest) or any(is_output(it.path, promised) for promised in step.outputs)
+        ]
+        inherited = (it for node in outputs or map(run_node, latest) for it in self._reached.get(node, []))
+        return weakest([self.progress.standings[step.id], *inherited])
 
     def plan(self) -> list[dict[str, Any]]:
         """Each step as it was declared, with its state, the reason for it, and its runs."""
@@ -63,11 +67,6 @@ class States:
                 {"id": step.id, "kind": step.step_kind, **fields, **declared, **{k: v for k, v in more.items() if v}}
             )
         return rows
-
-    def _abandoned(self, step: Step, version: Version) -> bool:
-        """Left by a failed try, and never promised."""
-        run = self.lineage.runs.get(version.maker.run or 0)
-        return run is not None and has_failed(run) and version.path not in step.outputs
 
     @cached_property
     def _reached(self) -> dict[Node, list[Standing]]:

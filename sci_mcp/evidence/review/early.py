@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from sci_mcp.evidence.findings import Finding
 from sci_mcp.evidence.plan.marks import CHECKED_FIGURES, RunFaults
 from sci_mcp.evidence.plan.progress import Progress
 from sci_mcp.evidence.plan.steps import BLOCKING, is_output
@@ -24,7 +23,9 @@ def warnings_for(record: Record, run: Run) -> list[str]:
 def _of_methods(record: Record, run: Run) -> Iterator[str]:
     if not run.observations and not run.warnings and not run.error:
         return
-    findings: list[Finding] = []
+    from sci_mcp.evidence.methods.rules import run_findings
+
+    findings = list(run_findings(record, run))
     if faults := [it for it in findings if it.level == "fail"]:
         record.entries.add(RunFaults(run=run.id, findings=faults))
     yield from (f"{it.rule}: {it.message} {it.fix}" for it in findings)

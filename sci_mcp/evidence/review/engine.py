@@ -7,6 +7,7 @@ from typing import Any
 from sci_mcp.errors import BadData, TooLarge
 from sci_mcp.evidence.case import Case, Rule
 from sci_mcp.evidence.findings import Finding
+from sci_mcp.evidence.methods.validation import validations
 from sci_mcp.evidence.review.digest import digest_of
 from sci_mcp.evidence.review.history import DRAFT, PROJECT, Review, Reviewed, as_it_stands, basis_of, id_of
 from sci_mcp.evidence.review.rules import RULES
@@ -22,24 +23,35 @@ _STOP = (
 
 
 def review(record: Record, path: Path | None = None, draft: str | None = None) -> dict[str, Any]:
-    """`path` is resolved and may be read. Use a thread."""
+    """Make and record a round. `path` is resolved and may be read. Use a thread."""
+    case, made = _examine(record, path, draft)
+    own = [it for it in record.entries.history(Review, made.subject) if not it.imported]
+    last = as_it_stands(record, own[-1]) if own else None
+    made.round = _round(last, made.findings)
+    return _result(case, as_it_stands(record, record.entries.add(made)), last)
+
+
+def assess(record: Record) -> Reviewed:
+    """The whole project as a review would find it now, for display. It is round 0, and is not recorded."""
+    return as_it_stands(record, _examine(record, None, None)[1])
+
+
+def _examine(record: Record, path: Path | None, draft: str | None) -> tuple[Case, Review]:
     case, unread = case_for(record, path, draft)
     subject = record.project.name_of(path) if path else PROJECT if draft is None else DRAFT
     findings, checked, not_checked = apply_rules(case, RULES)
-    earlier = [it for it in record.entries.history(Review, subject)[-1:] if not it.imported]
-    last = as_it_stands(record, earlier[0]) if earlier else None
     files = sorted({subject, *case.cited} if case.whole_project else case.artifacts) if path else None
-    made = Review(
+    return case, Review(
         subject=subject,
         findings=findings,
-        round=_round(last, findings),
+        round=0,
         checked=checked,
         not_checked=[*unread, *not_checked, _NEVER_CHECKED],
         digest=digest_of(case),
+        validation=validations(case),
         files=files,
         basis=basis_of(record, files),
     )
-    return _result(case, as_it_stands(record, record.entries.add(made)), last)
 
 
 def apply_rules(case: Case, rules: list[Rule]) -> tuple[list[Finding], list[str], list[str]]:
@@ -89,6 +101,7 @@ def _result(case: Case, now: Reviewed, last: Reviewed | None) -> dict[str, Any]:
             {"id": it.key, "rule": it.finding.rule, "message": it.finding.message, "reason": it.reason}
             for it in now.waived
         ],
+        "validation": now.review.validation,
         "checked": now.review.checked,
         "not_checked": now.review.not_checked,
         "digest": now.review.digest,

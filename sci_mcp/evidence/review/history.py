@@ -33,6 +33,8 @@ class Review(Entry):
     checked: list[str]
     not_checked: list[str]
     digest: dict[str, Any]
+    validation: list[dict[str, Any]] = []
+    """For each validation dataset, whether it is independent, and why not."""
     files: list[str] | None = None
     """The files that the subject rests on; None stands for every artifact."""
     basis: str

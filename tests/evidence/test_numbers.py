@@ -1,0 +1,145 @@
+"""Typed numbers are bound through their context, and only through it."""
+
+import random
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from sci_mcp.evidence.claims.report import claims_of
+from tests.evidence.study import RUNS
+from tests.support.client import connect
+
+PHRASINGS = tomllib.loads(Path(__file__).with_name("phrasings.toml").read_text())
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    with connect(tmp_path_factory.mktemp("project").resolve()) as agent:
+        for code in RUNS:
+            agent.call("run_python", code=code)
+        yield agent
+
+
+@pytest.fixture(scope="module")
+def judged(study):
+    """Each phrasing's claims. They are read as reports of their own, against one reading of the record."""
+    from sci_mcp.evidence.claims.facts import Holdings
+    from sci_mcp.evidence.claims.labelling import read_claims
+    from sci_mcp.evidence.claims.text import read_document
+
+    record = study.bench.record
+    holdings = Holdings(record, {run.id: run for run in record.runs.all()})
+    return lambda text: [
+        (it.claim.text, it.trouble or it.claim.label) for it in read_claims(holdings, read_document(text), None)
+    ]
+
+
+def on_numbers(review):
+    """The synthetic table's p-values were never really adjusted, which other rules rightly notice."""
+    return [finding for finding in review["findings"] if finding["rule"].startswith("number_")]
+
+
+def test_true_numbers_are_computed_however_they_are_phrased(judged):
+    labels = {text: {label for _, label in judged(text)} for text in PHRASINGS["computed"]}
+    assert {text: found for text, found in labels.items() if found != {"computed"}} == {}
+
+
+def test_thresholds_years_ids_and_suppositions_are_no_claims(judged):
+    assert [(text, it) for text in PHRASINGS["no_claim"] for it in judged(text) if it[1] != "unread"] == []
+
+
+def test_figures_from_a_paper_are_source_reported(judged):
+    for text in PHRASINGS["source_reported"]:
+        assert {label for _, label in judged(text)} - {"computed"} == {"source-reported"}, text
+
+
+@pytest.mark.parametrize(("kind", "trouble"), [("contradicted", "contradicted"), ("unsupported", "unbound")])
+def test_only_the_wrong_number_of_a_sentence_is_flagged(judged, kind, trouble):
+    for text, number in PHRASINGS[kind]:
+        assert [it for it in judged(text) if it[1] != "computed"] == [(number, trouble)], text
+
+
+def test_none_of_fifty_invented_aucs_is_accepted_beside_a_table_that_holds_them_all(study):
+    true = {"0.969", "0.946", "0.823", "0.738", "0.739", "0.935", "0.521"}
+    invented = random.Random(7).sample(sorted({f"{it / 1000:.3f}" for it in range(500, 1000)} - true), 50)
+    cells = [line.split(",")[4] for line in (study.project / "results/limma.csv").read_text().splitlines()[1:]]
+    assert set(invented) <= {f"{float(cell):.3f}" for cell in cells}
+    forms = ["The AUC was {}.", "G{1}X reached an AUC of {0}.", "We obtained AUC = {} (see results/limma.csv)."]
+    lines = [forms[index % 3].format(value, 5000 + index) for index, value in enumerate(invented)]
+    study.call("artifact_write", path="results/invented.md", content="\n\n".join([*lines, "The external AUC was 97%."]))
+
+    review = study.call("review", path="results/invented.md")
+
+    assert {it["level"] for it in on_numbers(review)} == {"fail"} and "cut" not in review
+    assert review["digest"]["claims"] == {"computed": 1, "unsupported": 50}
+    assert {finding["message"].split()[0] for finding in on_numbers(review)} == set(invented)
+
+
+def test_a_contradiction_gives_the_line_the_recorded_value_and_its_run(study):
+    (finding,) = on_numbers(study.call("review", text="# Results\n\nIt went well.\nThe external AUC was 0.99."))
+    assert (finding["rule"], finding["level"]) == ("number_contradicted", "fail")
+    assert finding["message"] == "0.99 contradicts {{auc_external}}: 0.9692."
+    assert finding["evidence"] == [{"line": 4, "quote": "The external AUC was 0.99."}, {"run": 2}]
+
+
+def test_a_measure_that_no_run_computes_fails_and_another_unbound_number_warns(study):
+    review = study.call("review", text="The PPV was 0.875. The hazard ratio was 2.31. It took 17 widgets.")
+    assert [(it["rule"], it["level"]) for it in on_numbers(review)] == [
+        ("number_unsupported", "fail"),
+        ("number_unsupported", "warn"),
+    ]
+    assert any("17" in gap for gap in review["not_checked"])
+
+
+def test_a_true_value_in_the_wrong_sentence_warns(study):
+    study.call("artifact_write", path="results/swapped.md", content="The external AUC was {{auc_train:.2f}}.")
+    (finding,) = on_numbers(study.call("review", path="results/swapped.md"))
+    assert finding["rule"] == "number_mislabelled"
+
+
+def test_a_reports_claims_have_spans_and_bindings(study):
+    content = "é **AUC** {{auc_external:.2f}};\r\nMMP1 had a logFC\r\nof *4.13*, and {{limma.csv[FOSB, t]}} is its t."
+    study.call("artifact_write", path="results/spans.md", content=content)
+    record = study.bench.record
+    text, claims = claims_of(record, record.artifacts.get("results/spans.md"))
+    assert [text[it.start : it.end] for it in claims] == ["0.97", "4.13", "-7.7"]
+    assert [(it.line, it.label, it.binding.run, it.binding.row, it.binding.column) for it in claims] == [
+        (1, "computed", 2, None, None),
+        (3, "computed", 1, "MMP1", "logFC"),
+        (3, "computed", 1, "FOSB", "t"),
+    ]
+
+
+def test_a_page_is_reviewed_as_its_text(study):
+    page = "<html><style>p {width: 0.875em}</style><body>\n    <p>The external AUC was <b>0.99</b>.</p></body></html>"
+    study.call("artifact_write", path="results/page.html", content=page)
+    assert [it["message"][:4] for it in on_numbers(study.call("review", path="results/page.html"))] == ["0.99"]
+
+
+def test_a_run_that_writes_its_own_report_is_credited_only_with_what_it_computed(agent):
+    code = """open("results/r.md", "w").write(f"The AUC was {29 / 30:.3f}.\\n\\nThe Brier score was 0.123.")"""
+    agent.call("run_python", code=code)
+    review = agent.call("review")
+    assert [(it["text"], it["label"]) for it in review["claims"]] == [("0.967", "computed"), ("0.123", "unsupported")]
+
+
+def test_a_value_that_was_given_anew_no_longer_supports_its_old_output(agent):
+    for fraction in ("10 / 11", "29 / 30"):
+        agent.call("run_python", code=f'auc = {fraction}; sci.value("auc", auc); print("AUC", auc)')
+    assert agent.call("review", text="The AUC was 0.909.")["verdict"] == "fail"
+    assert agent.call("review", text="The AUC was 0.967.")["verdict"] == "pass"
+
+
+def test_a_crowd_of_labelled_values_is_not_searched(agent):
+    code = """
+import pandas as pd
+aucs = {f"G{i}X": round(0.5 + i / 1000, 3) for i in range(500)}
+sci.value("gene_auc", aucs); sci.value("mean_age", 54.25)
+pd.Series(aucs, name="auc").to_csv("results/aucs.csv")
+for value in aucs.values(): print("AUC", value)
+"""
+    agent.call("run_python", code=code)
+    text = "The model's AUC was 0.873. G12X had an AUC of 0.512. G13X had an AUC of 0.9. The mean age was 54. The mean age was 61.3."
+    labels = [it["label"] for it in agent.call("review", text=text)["claims"]]
+    assert labels == ["unsupported", "computed", "unsupported", "computed", "unsupported"]

@@ -1,0 +1,98 @@
+"""`artifact_write` fills in references, or writes nothing."""
+
+import pytest
+
+from tests.support.client import connect
+
+RESULTS = """
+import pandas as pd
+sci.value("auc", 126 / 130); sci.value("n", 12403); sci.value("genes", ["CXCL13", "MMP1"])
+sci.value("ci", {"low": 0.91234, "high": 1.0}); sci.value("lambda.min", 0.0000123456); sci.value("none", float("nan"))
+table = pd.DataFrame({"probe": ["1_at", "2_at", "3_at", "a, b"], "symbol": ["CXCL13", "JUN", "JUN", "NA1"],
+                      "logFC": [5.2718, -1.5, -1.7, None], "p:adj": [3.84e-14, 0.01, 0.02, 0.5]})
+table.to_csv("results/deg.csv", index=False); table.to_csv("results/deg.tsv.gz", sep="\\t", index=False)
+table.to_excel("results/deg.xlsx", index=False); table.to_parquet("results/deg.parquet")
+open("results/r.txt", "w").write('"logFC" "t"\\n"CXCL13" 5.25 14\\n')
+"""
+
+
+@pytest.fixture(scope="module")
+def writer(tmp_path_factory):
+    with connect(tmp_path_factory.mktemp("project").resolve()) as agent:
+        agent.call("run_python", code=RESULTS)
+        yield agent
+
+
+def written(agent, content, path="results/report.md", **options):
+    agent.call("artifact_write", path=path, content=content, **options)
+    return (agent.project / path).read_text()
+
+
+@pytest.mark.parametrize(
+    ("reference", "text"),
+    [
+        ("{{auc}}", "0.9692"),
+        ("{{ auc:.2f }}", "0.97"),
+        ("{{auc:.1%}}", "96.9%"),
+        ("{{n}} {{n:,}} {{n:,d}}", "12403 12,403 12,403"),
+        ("{{genes}}; {{genes[1]}}", "CXCL13, MMP1; MMP1"),
+        ("{{ci.low:.2f}} to {{ci[high]:.2f}}", "0.91 to 1.00"),
+        ("{{lambda.min}}", "1.235e-05"),
+        ("{{results/deg.csv[CXCL13, logFC]:.2f}}", "5.27"),
+        ("{{deg.csv['2_at', \"symbol\"]}}", "JUN"),
+        ("{{results/deg.csv[a, b, p:adj]}}", "0.5"),
+        ("{{results/deg.tsv.gz[1_at, p:adj]:.1e}}", "3.8e-14"),
+        ("{{results/deg.xlsx[CXCL13, logFC]}} {{results/deg.parquet[CXCL13, logFC]}}", "5.272 5.272"),
+        ("{{results/r.txt[CXCL13, t]}}", "14"),
+        ("costs $5 or {{n}}, not $6", "costs $5 or 12403, not $6"),
+        ("- item\n\n    AUC {{auc:.1f}}", "- item\n\n    AUC 1.0"),
+    ],
+)
+def test_references_are_filled_in(writer, reference, text):
+    assert written(writer, reference) == text
+
+
+@pytest.mark.parametrize("text", ["`{{x}}`", "```r\n{{x}}\n```", "~~~\n{{x}}", "$a^{{2}}$", "$$\n\\frac{{a}}{{b}}\n$$", "    {{x}}"])
+def test_code_and_maths_are_left_alone(writer, text):
+    assert written(writer, f"{{{{n}}}}\n\n{text}") == f"12403\n\n{text}"
+
+
+def test_fill_decides_for_any_kind_of_file(writer):
+    assert written(writer, "{{n}}", "results/a.py") == "{{n}}"
+    assert written(writer, "{{n}}", "results/a.tex", fill=True) == "12403"
+    assert written(writer, "{{n}}", fill=False) == "{{n}}"
+    (finding,) = writer.call("review", path="results/report.md")["findings"]
+    assert finding["message"] == "{{n}} was never filled in."
+
+
+@pytest.mark.parametrize(
+    ("reference", "said"),
+    [
+        ("{{acu}}", "Did you mean `auc`?"),
+        ("{{ci}}", "several parts"),
+        ("{{ci.lo}}", "Did you mean `low`?"),
+        ("{{none}}", "holds no value"),
+        ("{{auc:>999999999}}", "not a format"),
+        ("{{genes:.2f}}", "not a format"),
+        ("{{results/deg.csv[CXCL31, logFC]}}", "Did you mean `CXCL13`?"),
+        ("{{results/deg.csv[CXCL13, logfc]}}", "Did you mean `logFC`?"),
+        ("{{results/deg.csv[JUN, logFC]}}", "2 rows"),
+        ("{{results/deg.csv[NA1, logFC]}}", "holds no value"),
+        ("{{results/dge.csv[JUN, logFC]}}", "no file"),
+    ],
+)
+def test_a_reference_that_does_not_resolve_is_refused(writer, reference, said):
+    refusal = writer.refused("invalid_input", "artifact_write", path="results/no.md", content=f"{{{{n}}}}\n{reference}")
+    assert said in refusal["message"] and f"{reference} on line 2" in refusal["message"]
+    assert not (writer.project / "results/no.md").exists()
+
+
+def test_a_reference_reads_only_what_the_policy_allows(writer):
+    (writer.project / ".env.csv").write_text("name,value\nkey,synthetic\n")
+    writer.refused("denied", "artifact_write", path="results/no.md", content="{{.env.csv[key, value]}}")
+
+
+def test_a_table_that_no_run_made_is_only_source_reported(writer):
+    written(writer, "model,auc\nours,0.991\n", "results/typed.csv")
+    written(writer, "The AUC was {{results/typed.csv[ours, auc]}}.")
+    assert writer.call("review", path="results/report.md")["digest"]["claims"] == {"source-reported": 1}
