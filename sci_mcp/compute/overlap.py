@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from sci_mcp.compute.jobs.spool import any_live
 from sci_mcp.record import Record
 from sci_mcp.record.runs import Run
 
@@ -33,7 +34,7 @@ class Company:
 
     def _other_runs(self) -> bool:
         query = "SELECT 1 FROM runs WHERE status = 'running' AND id < ? UNION ALL SELECT 1 FROM runs WHERE id > ?"
-        return self._record.db.row(query, self._run.id, self._run.id) is not None
+        return any_live(self._record.project) or self._record.db.row(query, self._run.id, self._run.id) is not None
 
     def overlap(self) -> Overlap:
         found, tools = Overlap(self._runs_at_start or self._other_runs()), set(self._tools_at_start)

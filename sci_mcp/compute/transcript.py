@@ -84,7 +84,7 @@ class Transcript:
             case "plot":
                 self._take_plot(event.text)
             case "probes":
-                self.probes = event.text
+                self.probes = json.dumps(_decoded(event.text.encode())) if "\\ud" in event.text else event.text
             case "environment":
                 self.environment = event.facts
             case "opened" if len(self.opened) < _MOST_OPENED and "\0" not in event.text:
@@ -125,7 +125,7 @@ class Transcript:
         run.result, run.messages, run.error = self.result, self.messages, self.error
 
 
-def _decoded(line: bytearray) -> Any:
+def _decoded(line: bytes | bytearray) -> Any:
     event = json.loads(line.decode(errors="replace"), parse_constant=lambda _: None)
     # Python can print half of a surrogate pair, which nothing can store.
     return json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace")) if b"\\ud" in line else event

@@ -97,6 +97,7 @@ current_line <- function(calls = sys.calls()) {
 
 report_error <- function(condition, calls) {
   steps <- vapply(calls[-seq_len(state$depth)], one_line, "")
+  steps <- steps[seq_len(min(which(startsWith(steps, "sci$")), length(steps)))]  # our own workings explain nothing
   steps <- steps[!grepl("^(withVisible\\(eval\\(\\.e|eval\\(\\.expression|\\.handleSimpleError|h\\(|\\(function \\(cond)", steps)]
   if (length(steps) > MOST_FRAMES) steps <- c(utils::head(steps, MOST_FRAMES - 3L), utils::tail(steps, 3L))
   report("error", text = describe(condition), line = current_line(calls), traceback = paste(steps, collapse = "\n"))
@@ -136,8 +137,8 @@ report_plots <- function() {
 
 report_packages <- function() {
   loaded <- loadedNamespaces()
-  if (identical(loaded, state$loaded)) return()
-  state$loaded <- loaded
+  if (identical(c(loaded, search()), state$loaded)) return()
+  state$loaded <- c(loaded, search())
   used <- union(setdiff(loaded, link$own_packages), c(.packages(), "IRkernel"))
   used <- setdiff(used, c("base", "compiler", "datasets", "graphics", "grDevices", "grid", "methods", "parallel",
                           "splines", "stats", "stats4", "tcltk", "tools", "utils"))

@@ -21,13 +21,8 @@ sci_value <- function(name, x) {
   if (length(unlist(x)) > MOST_ITEMS) {
     stop("A value holds at most ", MOST_ITEMS, " items. Write a table to a file and cite its cells.", call. = FALSE)
   }
-  report("value", name = name, value = without_infinities(plain(x)))
+  report("value", name = name, value = plain(x))
   invisible(x)
-}
-
-# JSON has no word for them, so both languages record them as text.
-without_infinities <- function(x) {
-  if (is.list(x)) lapply(x, without_infinities) else if (is.numeric(x) && is.infinite(x)) as.character(x) else x
 }
 
 helpers <- function() {

@@ -3,8 +3,7 @@
 link <- new.env()  # filled in by kernel.R
 
 as_json <- function(x) {
-  # 17 digits bring every double back exactly.
-  jsonlite::toJSON(x, auto_unbox = TRUE, digits = I(17), null = "null", na = "null", force = TRUE)
+  jsonlite::toJSON(x, auto_unbox = TRUE, null = "null", na = "null", force = TRUE, json_verbatim = TRUE)
 }
 
 # jsonlite takes a third of a millisecond for the smallest object, which a loop of messages would feel.
@@ -54,6 +53,12 @@ plain <- function(x) {
   if (!is.atomic(x) && !is.list(x)) {
     stop("Expected numbers, text, or vectors or lists of them, and found a ", class(x)[[1L]], ".", call. = FALSE)
   }
-  if (is.atomic(x) && length(x) == 1L) return(as.vector(unclass(x)))
+  if (is.atomic(x) && length(x) == 1L) return(exactly(as.vector(unclass(x))))
   stats::setNames(lapply(if (is.list(x)) unclass(x) else as.vector(unclass(x)), plain), names(x))
+}
+
+# jsonlite stops at 15 digits, and 17 bring every double back. JSON has no infinities, so they go as text.
+exactly <- function(x) {
+  if (!is.double(x) || is.na(x)) return(x)
+  if (is.infinite(x)) as.character(x) else structure(sprintf("%.17g", x), class = "json")
 }

@@ -6,7 +6,6 @@ of the server's.
 
 from __future__ import annotations
 
-import math
 import os
 import re
 from collections.abc import Mapping
@@ -36,7 +35,7 @@ def value(name: str, x: Any) -> Any:
     recorded = plain(x)
     if _count(recorded) > _MOST_ITEMS:
         raise ValueError(f"A value holds at most {_MOST_ITEMS} items. Write a table to a file and cite its cells.")
-    report("value", name=name, value=_without_infinities(recorded))
+    report("value", name=name, value=recorded)
     return x
 
 
@@ -44,14 +43,3 @@ def _count(x: Any) -> int:
     if isinstance(x, dict):
         x = list(x.values())
     return sum(map(_count, x)) if isinstance(x, list) else 1
-
-
-def _without_infinities(x: Any) -> Any:
-    """JSON has no word for them, so both languages record them as text."""
-    if isinstance(x, dict):
-        return {key: _without_infinities(item) for key, item in x.items()}
-    if isinstance(x, list):
-        return [_without_infinities(item) for item in x]
-    if isinstance(x, float) and math.isinf(x):
-        return "Inf" if x > 0 else "-Inf"
-    return x

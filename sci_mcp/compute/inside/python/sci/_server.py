@@ -75,6 +75,8 @@ def plain(x: Any) -> Any:
     if isinstance(x, numbers.Integral):
         return int(x)
     if isinstance(x, (numbers.Real, decimal.Decimal)):
+        if math.isinf(x):  # JSON has no infinities, so they go as text
+            return "Inf" if float(x) > 0 else "-Inf"
         return None if math.isnan(x) else float(x)
     if type(x).__name__ in ("NAType", "NaTType"):
         return None
