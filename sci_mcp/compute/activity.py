@@ -49,7 +49,7 @@ class Activity:
         path, mask, cookie = event
         if mask & inotify.OPEN:
             self._opens[path] += 1
-        if mask & (inotify.CLOSE_WRITE | inotify.CLOSE_NOWRITE):
+        if mask & inotify.CLOSE:
             self._closes[path] += 1
         if mask & (inotify.ACCESS | inotify.CLOSE_NOWRITE | inotify.MOVED_FROM) and path not in self._wrote:
             self._read.add(path)

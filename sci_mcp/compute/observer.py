@@ -10,6 +10,7 @@ import os
 import select
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -43,7 +44,7 @@ class Observer:
         self._written_under = tuple(f"{root}/" for root in self.write_roots)
         self._lock = threading.RLock()
         self._changed: set[str] | None = None  # None: anything may have
-        self._held_open: set[str] = set()
+        self._held_open: Counter[str] = Counter()
         self._activity: Activity | None = None
         self._moved: dict[int, str] = {}
         self._lost = False
@@ -85,7 +86,7 @@ class Observer:
             activity, self._activity = self._activity or Activity(), None
             seen = activity.seen()
             # A file that stays mapped is written with no event.
-            self._held_open |= {name for name in activity.still_open() if name.startswith(self._written_under)}
+            self._held_open |= Counter(name for name in activity.still_open() if name.startswith(self._written_under))
             seen.maybe_wrote |= {Path(name) for name in self._held_open}
         if self._lost or not self.sees_reads:
             self._complete_by_scanning(seen)
@@ -125,8 +126,8 @@ class Observer:
                 self._take(event)
 
     def _take(self, event: inotify.Event) -> None:
-        if event.mask & (inotify.CLOSE_WRITE | inotify.CLOSE_NOWRITE) and self._held_open:
-            self._held_open.discard(event.path)
+        if event.path in self._held_open:
+            self._held_open[event.path] += bool(event.mask & inotify.OPEN) - bool(event.mask & inotify.CLOSE)
         if self._activity is not None:
             self._activity.take(event)
         if event.mask & _CHANGES and self._changed is not None and event.path.startswith(self._written_under):

@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.client import Reply, connect, write_policy
 from tests.support.r import need_r
+from tests.support.sandboxes import eventually
 
 
 @pytest.fixture(scope="module")
@@ -44,26 +45,17 @@ def either(request, lab):
 
 
 @pytest.fixture
-def until():
-    def until(condition):
-        deadline = time.monotonic() + 90
-        while not condition():
-            assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.02)
-
-    return until
-
-
-@pytest.fixture
-def meanwhile(until):
+def meanwhile():
     """`meanwhile(agent, code)` starts Python code that ends with waiting, and returns `finish() -> its reply`."""
 
-    def meanwhile(agent, code, then="", **options):
+    def meanwhile(agent, code, **options):
         mark = f"mark-{time.monotonic_ns()}"
-        waiting = f"import os, time\nos.mkdir('results/{mark}')\nwhile os.path.isdir('results/{mark}'): time.sleep(0.01)"
-        call = partial(agent.client.call_tool, "run_python", {"code": f"{code}\n{waiting}\n{then}", **options})
+        waiting = (
+            f"import os, time\nos.mkdir('results/{mark}')\nwhile os.path.isdir('results/{mark}'): time.sleep(0.01)"
+        )
+        call = partial(agent.client.call_tool, "run_python", {"code": f"{code}\n{waiting}", **options})
         pending = agent.portal.start_task_soon(call)
-        until((agent.project / "results" / mark).is_dir)
+        eventually((agent.project / "results" / mark).is_dir)
 
         def finish():
             (agent.project / "results" / mark).rmdir()

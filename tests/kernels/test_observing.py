@@ -10,6 +10,7 @@ import pytest
 
 from sci_mcp.compute import inotify
 from tests.support.r import need_r
+from tests.support.sandboxes import eventually
 
 
 def run(agent, code, **options):
@@ -149,12 +150,12 @@ def test_two_servers_take_turns(start, meanwhile):
     assert (reply["read"], reply["possible"]) == (["in-0.csv", "in-1.csv"], ["in-1.csv"])
 
 
-def test_what_overlaps_a_job_is_only_possible(agent, until):
+def test_what_overlaps_a_job_is_only_possible(agent):
     put(agent, "in.csv")
     put(agent, "wait.py", "import os, time\nos.mkdir('results/on')\nwhile True: time.sleep(0.1)")
     job = agent.call("job_submit", script="wait.py")["job"]
     try:
-        until((agent.project / "results/on").is_dir)
+        eventually((agent.project / "results/on").is_dir)
         reply = agent.call("run_python", code="open('results/out.csv', 'w').write(open('in.csv').read())")
     finally:
         agent.send("job_wait", job=job, cancel=True)
@@ -166,7 +167,9 @@ def test_lost_events_are_made_up_for_and_admitted(lab, monkeypatch):
     put(lab, "lost.csv")
     read = inotify.Inotify.read
     with monkeypatch.context() as patch:
-        patch.setattr(inotify.Inotify, "read", lambda self: [inotify.Event("", inotify.OVERFLOW, 0) for _ in [*read(self)][:1]])
+        patch.setattr(
+            inotify.Inotify, "read", lambda self: [inotify.Event("", inotify.OVERFLOW, 0) for _ in [*read(self)][:1]]
+        )
         reply = lab.call("run_python", code="Path('results/lost.csv').write_text(open('lost.csv').read())")
     assert ([use["path"] for use in reply["wrote"]], reply["possible"]) == (["results/lost.csv"], ["lost.csv"])
     assert "reads_incomplete" in [it.kind for it in lab.bench.record.runs.get(reply["run"]).observations]

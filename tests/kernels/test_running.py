@@ -58,7 +58,10 @@ def test_a_syntax_error_runs_nothing(either):
 
 
 def test_an_error_that_the_code_handles_is_no_failure(either):
-    reply = either.run("try: 1 / 0\nexcept ZeroDivisionError: pass", "x <- try(stop('a'), silent = TRUE); suppressWarnings(warning('b'))")
+    reply = either.run(
+        "try: 1 / 0\nexcept ZeroDivisionError: pass",
+        "x <- try(stop('a'), silent = TRUE); suppressWarnings(warning('b'))",
+    )
     assert reply["warnings"] == []
 
 
@@ -161,7 +164,11 @@ def test_package_versions_are_recorded(either):
         ("np.int64(665)", "665L", 665),
         ("np.array([1.5, np.nan, -np.inf])", "c(1.5, NA, -Inf)", [1.5, None, "-Inf"]),
         ("pd.Series(['a', 'b', 'a']).value_counts()", "table(c('a', 'b', 'a'))", {"a": 2, "b": 1}),
-        ("pd.DataFrame({'n': [1], 'g': ['é']}, index=['x'])", "data.frame(n = 1, g = 'é', row.names = 'x')", {"x": {"n": 1, "g": "é"}}),
+        (
+            "pd.DataFrame({'n': [1], 'g': ['é']}, index=['x'])",
+            "data.frame(n = 1, g = 'é', row.names = 'x')",
+            {"x": {"n": 1, "g": "é"}},
+        ),
         ("np.bool_(True)", "TRUE", True),
     ],
 )
@@ -173,7 +180,11 @@ def test_values_are_the_same_from_both_languages(either, python, r, recorded):
 
 @pytest.mark.parametrize(
     ("python", "r", "said"),
-    [("'a b', 1", "'a b', 1", "cannot name"), ("'f', len", "'f', sum", "Expected"), ("'n', range(2000)", "'n', 1:2000", "at most")],
+    [
+        ("'a b', 1", "'a b', 1", "cannot name"),
+        ("'f', len", "'f', sum", "Expected"),
+        ("'n', range(2000)", "'n', 1:2000", "at most"),
+    ],
 )
 def test_what_cannot_be_a_value(either, python, r, said):
     assert said in either.fails("code_failed", f"sci.value({python})", f"sci$value({r})")["message"]

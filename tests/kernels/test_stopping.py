@@ -5,6 +5,7 @@ import pytest
 
 from sci_mcp.compute import kernel
 from tests.support.client import connect
+from tests.support.sandboxes import eventually, is_gone
 
 
 def test_a_time_out_keeps_the_output_and_the_variables(either):
@@ -17,7 +18,9 @@ def test_a_time_out_keeps_the_output_and_the_variables(either):
 
 def test_a_time_out_reaches_a_sleeper_and_a_child_process(either):
     either.fails("timeout", "import time; time.sleep(60)", "Sys.sleep(60)", timeout_s=0.2)
-    reply = either.fails("timeout", "import subprocess; subprocess.run(['sleep', '60'])", "system('sleep 60')", timeout_s=0.2)
+    reply = either.fails(
+        "timeout", "import subprocess; subprocess.run(['sleep', '60'])", "system('sleep 60')", timeout_s=0.2
+    )
     assert "restarted" not in reply
 
 
@@ -32,7 +35,10 @@ def test_an_interrupt_at_any_moment_leaves_the_kernel_whole(either):
 
 @pytest.mark.parametrize(
     ("python", "r"),
-    [("while True: print('x' * 99)", "repeat cat(strrep('x', 99), '\\n')"), ("while True: sci.value('v', 'x' * 999)", "repeat message(strrep('x', 999))")],
+    [
+        ("while True: print('x' * 99)", "repeat cat(strrep('x', 99), '\\n')"),
+        ("while True: sci.value('v', 'x' * 999)", "repeat message(strrep('x', 999))"),
+    ],
 )
 def test_a_print_loop_ends_the_run(either, python, r):
     reply = either.fails("too_large", python, r)
@@ -72,11 +78,11 @@ def test_a_crash_keeps_what_was_printed_and_written(either):
     assert either.run("1 + 1")["warnings"] == []
 
 
-def test_a_kernel_that_died_while_idle_is_reported(lab, until):
+def test_a_kernel_that_died_while_idle_is_reported(lab):
     before = set(psutil.Process().children())
     lab.call("run_python", code="import os, threading; threading.Timer(0.3, os._exit, [7]).start()", kernel="frail")
     (warden,) = set(psutil.Process().children()) - before
-    until(lambda: not warden.is_running() or warden.status() == psutil.STATUS_ZOMBIE)
+    eventually(lambda: is_gone(warden))
     reply = lab.call("run_python", code="1", kernel="frail")
     assert reply["restarted"] and "status 7" in reply["warnings"][0]
 

@@ -13,7 +13,7 @@ from sci_mcp.compute.packages.workshop import Workshop, move_in, remove, staging
 from sci_mcp.errors import InvalidInput, NotFound, SciError, Unavailable
 
 _QUIET = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "PIP_ROOT_USER_ACTION": "ignore"}
-_UNREACHED = re.compile("Retrying|Could not fetch URL|ProxyError|SSLError|HTTP error|Connection|timed out")
+_UNREACHED = re.compile(r"Could not fetch URL \S+ (?!404)")
 
 
 def install(python: Interpreter, wanted: list[Wanted], workshop: Workshop) -> dict[str, str]:
@@ -24,8 +24,9 @@ def install(python: Interpreter, wanted: list[Wanted], workshop: Workshop) -> di
 
         def pip(*arguments: str | Path) -> None:
             command = [python.executable, "-s", pip_runner(), "install", "--no-cache-dir", "--progress-bar=off"]
+            command += ["--log", stage / "pip.log"]
             if not workshop.run([*command, *arguments], read=read, write=stage, environment=variables):
-                raise workshop.failure(_explained(workshop.log))
+                raise workshop.failure(_explained(workshop.log, text_of(stage / "pip.log")))
 
         # With --target pip ignores what is installed, and would fetch another numpy. So it first only resolves.
         pip("--dry-run", "--report", stage / "report.json", "--", *map(str, wanted))
@@ -79,9 +80,10 @@ def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
 
 
-def _explained(log: str) -> SciError:
+def _explained(log: str, details: str) -> SciError:
+    """pip says the same of an index that failed as of one that lacks a package, but for its detailed log."""
     if missing := re.search(r"No matching distribution found for (.{1,100})", log):
-        if not _UNREACHED.search(log):
+        if not _UNREACHED.search(details):
             offered = re.search(r"\(from versions: (?!none)([^)]*)\)", log)
             hint = f"Its latest versions: {', '.join(offered[1].split(', ')[-8:])}." if offered else "Check the name."
             return NotFound(f"The index has no {missing[1]} for this Python.", hint)

@@ -137,7 +137,7 @@ class _Kernel(IPythonKernel):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         shell: Any = self.shell
-        shell.compile = _Compiler()
+        shell.automagic = False  # or an undefined `time` or `run` would be no error
         shell.input_transformer_manager.cleanup_transforms.remove(leading_empty_lines)  # keep lines as typed
         shell.display_formatter.active_types = ["text/plain", "image/png", "image/jpeg"]
         shell.set_hook("show_in_pager", lambda _, data, *__, **___: print(_paged(data)), 0)
