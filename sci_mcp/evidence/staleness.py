@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from sci_mcp.errors import BadData
-from sci_mcp.evidence.lineage import FIGURE_SUFFIXES, Edges, Lineage, Node, node_of, run_node, walk
+from sci_mcp.evidence.lineage import FIGURE_SUFFIXES, Edges, Lineage, Node, node_of, walk
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 
@@ -124,10 +124,17 @@ def _outdated_variables(lineage: Lineage, changed: dict[Node, None]) -> dict[Nod
 
 
 def _saved_from(lineage: Lineage, version: Node) -> list[Node]:
-    """The statements that computed what was written, leaving out those that only spell a path."""
-    writers = [it for it in lineage.parents(version, narrow=True) if it != run_node(it.number)]
-    sources = [up for writer in writers if writer.kind == "statement" for up in lineage.parents(writer)]
-    return [up for up in sources if (it := lineage.statement(up)) and it.calls | bool(it.reads) and lineage.parents(up)]
+    """The statements that computed what was written, leaving out those that only spell its path."""
+    folder = version.name.partition("/")[0]
+
+    def computes(node: Node) -> bool:
+        statement = lineage.statement(node)
+        if statement is None or any(text.startswith(folder) for text in statement.strings):
+            return statement is not None and bool(lineage.parents(node))
+        return statement.calls or bool(statement.reads)
+
+    writers = [it for it in lineage.parents(version, narrow=True) if it.kind == "statement"]
+    return [source for writer in writers for source in lineage.parents(writer) if computes(source)]
 
 
 def _writes(lineage: Lineage, node: Node) -> list[str]:

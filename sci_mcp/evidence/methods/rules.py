@@ -15,12 +15,7 @@ from sci_mcp.evidence.methods.selection import selection_before_cv
 from sci_mcp.evidence.methods.separation import separation, separation_fault
 from sci_mcp.evidence.methods.simulation import simulated_data
 from sci_mcp.evidence.methods.substitution import method_swap
-from sci_mcp.evidence.methods.validation import (
-    independent_validation,
-    refit_warning,
-    validation_in_correction,
-    validation_leak,
-)
+from sci_mcp.evidence.methods.validation import VALIDATION_RULES, refit_fault
 from sci_mcp.evidence.methods.work import Fault, Work, listed, method_rule
 from sci_mcp.record import Record
 from sci_mcp.record.datasets import current_datasets
@@ -34,9 +29,7 @@ def probes(work: Work) -> Iterator[Unchecked]:
 
 
 RULES: list[Rule] = [
-    validation_leak,
-    validation_in_correction,
-    independent_validation,
+    *VALIDATION_RULES,
     selection_before_cv,
     batch_confounding,
     log_scale,
@@ -77,7 +70,6 @@ def _faults(record: Record, run: Run) -> Iterator[tuple[str, Fact, Fault]]:
     datasets = current_datasets(record.entries) if analyses else {}
     shuffles = any(it.random == "resample" for flow in facts_of(run, Flow) for it in flow.statements)
     for analysis in analyses:
-        refit = refit_warning(analysis, datasets)
         faults = {
             "separation": separation_fault(analysis),
             "batch_confounding": confounding_fault(analysis),
@@ -85,7 +77,7 @@ def _faults(record: Record, run: Run) -> Iterator[tuple[str, Fact, Fault]]:
             "sample_labels": None if shuffles else label_fault(analysis),
             "effect_direction": direction_fault(analysis),
             "roc_direction": roc_fault(analysis),
-            "validation_leak": Fault(refit, "Only score the frozen model on it.", "refit", "warn") if refit else None,
+            "validation_leak": refit_fault(analysis, datasets),
         }
         yield from ((name, analysis, fault) for name, fault in faults.items() if fault)
     yield from (("unadjusted_p", it, fault) for it in facts_of(run, PValues) if (fault := adjustment_fault(it)))

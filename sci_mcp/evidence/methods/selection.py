@@ -81,28 +81,22 @@ def _reported_site(work: Work, sentence: Sentence, sites: dict[Node, bool]) -> N
 
 def _leak_into(work: Work, site: Node) -> Lesson | None:
     here = list(lessons_in(work, [site]))
-    folds = [it.seen.fact for it in here if it.seen.fact.purpose in ("fit", "tuning", "cross_validation")]
-    data = folds or matrices_read(work, site)
-    earlier = [node for node in work.lineage.ancestors(site, narrow=True) if node != site]
+    folds = [it.seen.fact for it in here if it.purpose in ("fit", "tuning", "cross_validation")]
     # Within one statement, a selection that ran on a single set of samples cannot have been inside the folds.
-    beside = [it for it in here if it.seen.fact.purpose == "test" and it.samples]
-    beside = beside if len({it.samples for it in beside}) == 1 and folds else []
-    lessons = [it for it in (*beside, *lessons_in(work, earlier)) if it.seen.fact.purpose != "correction"]
-    # A step that is given every feature again has been narrowed by nothing.
-    widest = max((it.n_features for it in here), default=0) if not beside else max(it.n_features for it in folds)
-    leaks = [it for it in lessons if it.n_features > max(widest, 5) and _covers(it, data)]
+    beside = [it for it in here if it.purpose == "test" and it.samples and folds]
+    beside = beside if len({it.samples for it in beside}) == 1 else []
+    earlier = lessons_in(work, [node for node in work.lineage.ancestors(site, narrow=True) if node != site])
+    # Folds that start again from every feature have been narrowed by nothing.
+    widest = max((it.n_features for it in here if it not in beside), default=0)
+    selections = [it for it in (*beside, *earlier) if it.purpose != "correction" and it.n_features > max(widest, 5)]
+    leaks = [it for it in selections if _saw(it, folds or matrices_read(work, site))]
     return min(leaks, key=lambda it: it.guessed, default=None)
 
 
-def _covers(lesson: Lesson, data: list[Analysis]) -> bool:
-    tested = sample_ids(data)
-    if tested and lesson.samples:
-        return len(tested & lesson.samples) >= 0.9 * len(tested)
-    sizes = [it.n_samples if it.purpose != "matrix" or it.samples else max(it.n_samples, it.n_features) for it in data]
-    return (
-        any(
-            0.5 * lesson.seen.fact.n_samples <= size <= lesson.seen.fact.n_samples
-            for size in (*sizes, *(it.n_samples for it in data))
-        )
-        or not data
-    )
+def _saw(selection: Lesson, folds: list[Analysis]) -> bool:
+    """Where samples were not recognised their number has to do, and a small matrix may lie either way round."""
+    tested = sample_ids(folds)
+    if tested and selection.samples:
+        return len(tested & selection.samples) >= 0.9 * len(tested)
+    sizes = [it.n_samples for it in folds] + [it.n_features for it in folds if it.purpose == "matrix"]
+    return not folds or any(0.5 <= size / selection.seen.fact.n_samples <= 1 for size in sizes)

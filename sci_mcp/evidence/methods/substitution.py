@@ -93,7 +93,9 @@ def _promises(work: Work) -> Iterator[Promise]:
             yield Promise(known, said[0].place(), work.lineage.runs)
         for step in work.case.steps.values():
             if step.id in by_step and not step.state and known.is_named(step.method):
-                yield Promise(known, Place(step=step.id), by_step[step.id], " ".join([step.method, *step.substitutions]))
+                yield Promise(
+                    known, Place(step=step.id), by_step[step.id], " ".join([step.method, *step.substitutions])
+                )
 
 
 def _rivals(promise: Promise, calls: Calls) -> dict[Known, Seen[Method]]:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, wraps
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from sci_mcp.compute.probes.facts import Analysis, Fact, Method, PValues, Statement, facts_of
@@ -109,10 +109,10 @@ class Work:
     def random_statements(self, how: str) -> list[Node]:
         return [node for node, statement in self.statements() if statement.random == how]
 
-    def once(self, judge: Callable[["Work"], list[Finding]]) -> list[Finding]:
+    def once(self, judge: Callable[["Work"], Iterable[Finding]]) -> list[Finding]:
         """For rules that share one examination."""
         if judge not in self._judged:
-            self._judged[judge] = judge(self)
+            self._judged[judge] = list(judge(self))
         return self._judged[judge]
 
     @cached_property
@@ -195,7 +195,7 @@ def method_rule(
     name: str, *, needs_text: bool = False
 ) -> Callable[[Callable[[Work], Iterable[Finding | Unchecked]]], Rule]:
     def declare(check: Callable[[Work], Iterable[Finding | Unchecked]]) -> Rule:
-        return Rule(name, wraps(check)(lambda case: check(work_of(case))), needs_text)
+        return Rule(name, lambda case: check(work_of(case)), needs_text)
 
     return declare
 
