@@ -2,13 +2,14 @@
 
 import io
 import os
-import shutil
 import sqlite3
 import time
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from filelock import FileLock
 from pydantic import Field
 
 from sci_mcp.errors import NotFound
@@ -19,6 +20,8 @@ from sci_mcp.record.database import Database, now
 from sci_mcp.record.digests import Digests
 from sci_mcp.record.models import FileUse, Stored
 from sci_mcp.record.signing import is_imported, sign
+
+_LOCKS = 32
 
 
 class ValueUse(Stored):
@@ -77,11 +80,12 @@ class Artifacts:
 
     def write(self, path: Path, content: bytes | BinaryIO, maker: Maker) -> Version:
         """Record a new version and put it on disk, after saving whatever the user had left there."""
-        self.save_if_changed(path)
-        sha256, size = self._blobs.put_stream(io.BytesIO(content) if isinstance(content, bytes) else content)
-        with self._blobs.open(sha256) as stored, replacing(path) as target:
-            shutil.copyfileobj(stored, target)
-        return self._add(path, sha256, size, maker)
+        source = io.BytesIO(content) if isinstance(content, bytes) else content
+        with self._turn_at(path):
+            self._save_if_changed(path)
+            with replacing(path) as target:  # both copies grow together, so a full disk leaves neither behind
+                sha256, size = self._blobs.put_stream(source, copy_to=target)
+            return self._add(path, sha256, size, maker)
 
     def capture(self, path: Path, maker: Maker) -> Version:
         """Record the file now on disk as a new version. Equal content is a new version too: its lineage differs."""
@@ -100,8 +104,10 @@ class Artifacts:
         """The version that matches the file on disk, made now if the user changed it; None if there is no file."""
         if (sha256 := self._digests.of(path)) is None:
             return None
-        latest = self.latest(self._project.name_of(path))
-        return latest if latest and latest.sha256 == sha256 else self.capture(path, Maker(by="user"))
+        if latest := self._latest_with(path, sha256):
+            return latest
+        with self._turn_at(path):
+            return self._save_if_changed(path)
 
     def save_changes(self, folders: Iterable[Path]) -> None:
         for folder in folders:
@@ -136,6 +142,20 @@ class Artifacts:
             "SELECT * FROM versions WHERE rowid IN (SELECT max(rowid) FROM versions GROUP BY path) ORDER BY rowid"
         )
         return {row["path"]: _load(row) for row in rows}
+
+    def _turn_at(self, path: Path) -> FileLock:
+        """Between a file's replacement and its entry, anyone else would take it for a hand edit."""
+        (folder := self._project.record / "locks").mkdir(parents=True, exist_ok=True)
+        return FileLock(folder / f"{zlib.crc32(os.fsencode(self._project.name_of(path))) % _LOCKS:02}")
+
+    def _save_if_changed(self, path: Path) -> Version | None:
+        if (sha256 := self._digests.of(path)) is None:
+            return None
+        return self._latest_with(path, sha256) or self.capture(path, Maker(by="user"))
+
+    def _latest_with(self, path: Path, sha256: str) -> Version | None:
+        latest = self.latest(self._project.name_of(path))
+        return latest if latest and latest.sha256 == sha256 else None
 
     def _add(self, path: Path, sha256: str, size: int, maker: Maker) -> Version:
         name = self._project.name_of(path)

@@ -27,7 +27,7 @@ class Blobs:
         sha256 = hashlib.sha256(content).hexdigest()
         return sha256 if self._keep(sha256) else self.put_stream(io.BytesIO(content))[0]
 
-    def put_stream(self, source: BinaryIO) -> tuple[str, int]:
+    def put_stream(self, source: BinaryIO, copy_to: BinaryIO | None = None) -> tuple[str, int]:
         """Store what `source` yields, in bounded memory; returns its checksum and size."""
         self.folder.mkdir(parents=True, exist_ok=True)
         partial = self.folder / (PARTIAL_PREFIX + secrets.token_hex(8))
@@ -37,6 +37,9 @@ class Blobs:
                 while block := source.read(_BLOCK):
                     digest.update(block)
                     size += copy.write(block)
+                    if copy_to:
+                        copy_to.write(block)
+                        copy_to.flush()
                 sha256 = digest.hexdigest()
                 if self._keep(sha256):
                     return sha256, size

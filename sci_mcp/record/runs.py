@@ -128,7 +128,9 @@ class Runs:
     def count_by_status(self) -> dict[str, int]:
         return {row[0]: row[1] for row in self._db.rows("SELECT status, count(*) FROM runs GROUP BY status")}
 
-    def recover(self) -> None:
+    def recover(self) -> list[Run]:
+        """The runs that this call found abandoned. No other call, in any process, gets the same ones."""
+        abandoned = []
         for row in self._db.rows("SELECT id, owner FROM runs WHERE status IN ('queued', 'running')"):
             if not self._presence.is_alive(row["owner"]):
                 with self._db.transaction():
@@ -136,6 +138,8 @@ class Runs:
                     if run.status in ("queued", "running"):
                         run.status = "interrupted"
                         self.save(run)
+                        abandoned.append(run)
+        return abandoned
 
 
 def _load(row: sqlite3.Row) -> Run:

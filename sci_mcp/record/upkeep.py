@@ -84,7 +84,10 @@ def _needed(record: Record, *, superseded: bool) -> set[str]:
     texts += [run.model_dump_json(exclude={"wrote"}) for run in record.runs.all()]
     versions = record.artifacts.history()
     texts += [it.maker.model_dump_json() for it in versions]
-    kept = [*record.artifacts.current().values(), *(it for it in versions if not superseded or it.maker.by == "user")]
+    kept = [
+        *record.artifacts.current().values(),
+        *(it for it in versions if not superseded or it.maker.by == "user" or it.maker.possible),
+    ]
     return {sha256 for text in texts for sha256 in _CHECKSUM.findall(text)} | {it.sha256 for it in kept}
 
 

@@ -144,7 +144,7 @@ def test_each_task_of_an_array_is_replayed_with_its_index(agent, project):
     agent.call(
         "artifact_write", path="results/task.py", content="open(f'results/{sci.task}.txt', 'w').write(str(sci.task))"
     )
-    job = agent.call("job_submit", script="results/task.py", array="1-2")["job"]
+    job = agent.call("job_submit", script="results/task.py", array=2)["job"]
     while agent.call("job_wait", job=job)["status"] != "ok":
         pass
     assert verdicts(command("replay", "--project", project)) == {

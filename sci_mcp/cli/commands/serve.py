@@ -36,8 +36,8 @@ def command(
     """Serve one project over MCP, on standard input and output unless --http is given."""
     import anyio
 
-    from sci_mcp.server.app import serve_stdio
     from sci_mcp.server.assemble import workbench_for
+    from sci_mcp.server.stdio import serve_stdio
 
     bench = workbench_for(_meant_by(folder), policy_file, profile)
     if not http:
