@@ -13,8 +13,8 @@ from urllib.parse import urlencode
 from anyio import to_thread
 
 from sci_mcp.calls import Call
-from sci_mcp.errors import BadData, InvalidInput, SciError, Unavailable, did_you_mean
-from sci_mcp.net import ApiKey, Download, Request, Service
+from sci_mcp.errors import BadData, InvalidInput, SciError, did_you_mean
+from sci_mcp.net import ApiKey, Download, Request, Retryable, Service
 from sci_mcp.sources.connectors import catalogue, formats, pages, templates
 from sci_mcp.sources.connectors.arguments import DEFAULT_LIMIT, checked
 from sci_mcp.sources.connectors.manifest import Manifest, Operation, Paging
@@ -101,7 +101,7 @@ class Connector:
             with path.open("rb") as file:
                 start = file.read(4096)
             if formats.is_web_page(start):
-                raise Unavailable(f"{self.manifest.title} sent a web page in place of the file.", pages.LATER)
+                raise Retryable(f"{self.manifest.title} sent a web page in place of the file.", pages.LATER)
             if not start or not pages.begins_well(operation, start):
                 raise BadData(f"{self.manifest.title} sent a file of the wrong kind.", pages.CHANGED)
 
