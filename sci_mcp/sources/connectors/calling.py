@@ -20,7 +20,7 @@ from sci_mcp.sources.connectors.manifest import Manifest, Operation, Parameter
 from sci_mcp.sources.connectors.pages import Row, lean
 from sci_mcp.sources.connectors.saving import check_table_name, described, save_rows
 
-_DESCRIBED, _NAMED = 4, 6
+_DESCRIBED = 4
 _SHOWN_WHEN_SAVED = 10
 _LONGEST_FACT = 50
 
@@ -38,15 +38,11 @@ def find(policy: Policy, need: str) -> Row:
     asked = need.strip().lower()
     named = [name for name in operations if asked in (name, name.partition(".")[0])]
     names = named or ranked(need, manifests)
-    shown = len(named) or _DESCRIBED
-    return lean(
-        {
-            "more": {name: operations[name].summary for name in names[shown : shown + _NAMED]},
-            "connectors": None if names else " ".join(manifest.name for manifest in manifests),
-            "hint": None if names else "Nothing matched. Use other words, or give a connector's name to list it.",
-            "problems": known.problems,
-        }
-    ) | {"operations": [_described(name, operations[name]) for name in names[:shown]]}
+    found: Row = {"operations": [_described(name, operations[name]) for name in (named or names[:_DESCRIBED])]}
+    if not named:  # a ranking by words misses some needs that a reader of the names would not
+        found["all"] = {it.name: " ".join(name.partition(".")[2] for name in it.offered()) for it in manifests}
+        found["hint"] = "If none fits, query a name from `all`: a connector, or connector.operation."
+    return found | lean({"problems": known.problems})
 
 
 def _described(name: str, operation: Operation) -> Row:

@@ -33,7 +33,7 @@ async def check(call: Call, manifests: Sequence[Manifest], report: Callable[[Che
 
 async def _check_service(call: Call, manifest: Manifest, report: Callable[[Checked], None]) -> None:
     silences = 0
-    for name, operation in manifest.offered().items():
+    for name, operation in manifest.with_examples().items():
         if silences == _PATIENCE:
             report(Checked(name, "skipped", "The service is not answering.", 0))
             continue

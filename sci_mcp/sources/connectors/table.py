@@ -21,9 +21,10 @@ def refreshed(page: str) -> str:
         title = f"[{it.title}]({it.documentation})" if it.documentation else it.title
         lines.append(f"| `{it.name}` | {title} | {rate} | {key} | {it.licence} |")
     lines += ["", "| Operation | Parameters | What it gives | Tested on |", "|---|---|---|---|"]
-    for name, operation in (item for it in manifests for item in it.offered().items()):
+    for name, operation in (item for it in manifests for item in it.with_examples().items()):
         parameters = ", ".join(key + "?" * (not it.required) for key, it in parameters_of(operation).items())
-        lines.append(f"| `{name}` | {parameters} | {operation.summary} | {_TESTED[operation.tested]} |")
+        label = f"`{name}`" + " (internal)" * operation.internal
+        lines.append(f"| {label} | {parameters} | {operation.summary} | {_TESTED[operation.tested]} |")
     return _GENERATED.sub(lambda _: "\n".join(lines) + "\n", page)
 
 

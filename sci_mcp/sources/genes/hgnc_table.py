@@ -2,6 +2,7 @@
 
 import csv
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from sci_mcp.errors import BadData, Denied, NotFound, Unavailable
 from sci_mcp.files import replacing
 from sci_mcp.sources.connectors.engine import Connector
 from sci_mcp.sources.connectors.pages import CHANGED, Row
-from sci_mcp.sources.genes.index import Gene, GeneIndex, Withdrawn
+from sci_mcp.sources.genes.index import Gene, GeneIndex, Withdrawn, as_line
 
 _COLUMNS = {
     # HGNC's custom exports name the same columns in words
@@ -34,6 +35,8 @@ _COLUMNS = {
 _NEEDED = ("symbol", "hgnc_id", "previous_symbols", "aliases")
 _HGNC_ID = re.compile(r"HGNC:\d+")
 _OLD_AFTER_DAYS = 180
+_DAY = 86400
+_NO_WITHDRAWN = "HGNC's list of withdrawn symbols is missing, so merged ones may not be found."
 
 
 @dataclass(frozen=True)
@@ -61,19 +64,19 @@ class Tables:
                 lines = await to_thread.run_sync(_read_copy, copy) or await _make_copy(hgnc, download.path, copy)
                 self._latest = download.sha256, *await to_thread.run_sync(_indexed, lines)
             _, index, has_withdrawn = self._latest
-        warnings = (
-            [] if has_withdrawn else ["HGNC's list of withdrawn symbols is missing, so merged ones may not be found."]
-        )
-        if (days := download.age_seconds / 86400) > _OLD_AFTER_DAYS:
+        warnings = [] if has_withdrawn else [_NO_WITHDRAWN]
+        if (days := download.age_seconds / _DAY) > _OLD_AFTER_DAYS:
             warnings.append(f"HGNC's table is {days:.0f} days old; `sci-mcp connectors check hgnc` fetches a new one.")
         return Table(index, hgnc.answer_with(download).source, warnings)
 
 
 def _read_copy(copy: Path) -> list[str]:
-    """Empty if there is none, or if it is damaged: its last line counts the others."""
-    with suppress(OSError, ValueError):
+    """Empty if there is none, or if it is damaged: its last line counts the others. One that was made without the
+    withdrawn symbols, which come last, serves for a day."""
+    with suppress(OSError, ValueError, IndexError):
         *lines, count = copy.read_text("utf-8").split("\n")
-        return lines if int(count) == len(lines) else []
+        is_complete = lines[-1].count("\t") == len(Withdrawn._fields) - 1 or time.time() - copy.stat().st_mtime < _DAY
+        return lines if int(count) == len(lines) and is_complete else []
     return []
 
 
@@ -83,21 +86,24 @@ async def _make_copy(hgnc: Connector, table: Path, copy: Path) -> list[str]:
     except (ValueError, csv.Error) as error:
         hgnc.forget_file("table")
         raise BadData(f"HGNC's table cannot be read: {error}.", CHANGED) from None
-    with suppress(
-        Unavailable, NotFound, BadData, Denied, KeyError, ValueError
-    ):  # reported as missing; the table serves
+    # The table serves without them, and each result then says that they are missing.
+    with suppress(Unavailable, NotFound, BadData, Denied, KeyError, csv.Error):
         withdrawn = await hgnc.download("withdrawn")
         records += await to_thread.run_sync(lambda: list(_withdrawn(withdrawn.path)))
-    lines = ["\t".join(" ".join(cell.split()) for cell in record) for record in records]
-    with suppress(OSError), replacing(copy.resolve()) as file:  # without a copy it is only slower
-        file.write("\n".join([*lines, str(len(lines))]).encode())
+    records.sort(key=lambda record: isinstance(record, Withdrawn))
+    lines = await to_thread.run_sync(lambda: [as_line(record) for record in records])
+    await to_thread.run_sync(_write_copy, copy, lines)
     return lines
 
 
+def _write_copy(copy: Path, lines: list[str]) -> None:
+    with suppress(OSError), replacing(copy.resolve()) as file:  # without a copy, the next start is only slower
+        file.write("\n".join([*lines, str(len(lines))]).encode())
+
+
 def _indexed(lines: list[str]) -> tuple[GeneIndex, bool]:
-    records = [line.split("\t") for line in lines]
-    withdrawn = [Withdrawn._make(it) for it in records if len(it) == len(Withdrawn._fields)]
-    genes = [Gene._make(it) for it in records if len(it) == len(Gene._fields)]
+    genes = [line for line in lines if line.count("\t") == len(Gene._fields) - 1]
+    withdrawn = [Withdrawn._make(it.split("\t")) for it in lines if it.count("\t") == len(Withdrawn._fields) - 1]
     return GeneIndex(genes, withdrawn), bool(withdrawn)
 
 

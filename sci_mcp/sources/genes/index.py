@@ -1,7 +1,7 @@
 """The rules by which a query comes to one gene, to several or to none. They are the same whatever the source."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from sci_mcp.sources.connectors.pages import Row
 from sci_mcp.sources.genes.names import Query, classify, tidy, undated
@@ -42,10 +42,17 @@ class Withdrawn(NamedTuple):
 
 
 class GeneIndex:
-    def __init__(self, genes: Sequence[Gene], withdrawn: Iterable[Withdrawn] = ()) -> None:
-        self._genes = genes
-        self._by: dict[str, dict[str, list[Gene]]] = {}
+    """Genes stay lines of text until they are asked for: as 150,000 tuples and lists they would cost more time in
+    garbage collection than a whole study's lookup takes."""
+
+    def __init__(self, lines: Sequence[str], withdrawn: Iterable[Withdrawn] = ()) -> None:
+        self._lines = lines
+        self._by: dict[str, dict[str, str]] = {}
         self._withdrawn = {key.upper(): it for it in withdrawn for key in (it.symbol, it.hgnc_id)}
+
+    @classmethod
+    def of(cls, genes: Iterable[Gene]) -> Self:
+        return cls([as_line(gene) for gene in genes])
 
     def resolve(self, text: str) -> Row:
         query = classify(text)
@@ -68,6 +75,8 @@ class GeneIndex:
         if not matches:
             return self._nothing(key)
         rank, genes = next(iter(matches.items()))
+        if rank == "symbol" and len(matches) == len(genes) == 1:  # most queries
+            return verdict(genes, rank)
         if rank == "symbol":  # in flies, dl and Dl are two genes
             genes = [gene for gene in genes if gene.symbol == name] or genes
         others = {gene.symbol: how for how, more in reversed(matches.items()) for gene in more if gene not in genes}
@@ -110,15 +119,22 @@ class GeneIndex:
         return {"status": "not_found"}
 
     def _find(self, field: str, key: str) -> list[Gene]:
-        if field not in self._by:  # most lists need two or three of the seven
-            table: dict[str, list[Gene]] = {}
-            column = Gene._fields.index(field)
-            for gene in self._genes:
-                if gene[column]:
-                    for value in {*gene[column].upper().split("|")}:
-                        table.setdefault(value, []).append(gene)
-            self._by[field] = table
-        return self._by[field].get(key, [])
+        if field not in self._by:  # most lists need three of the seven
+            self._by[field] = self._table_of(Gene._fields.index(field))
+        lines = self._by[field].get(key)
+        return [Gene._make(line.split("\t")) for line in lines.split("\n")] if lines else []
+
+    def _table_of(self, column: int) -> dict[str, str]:
+        table: dict[str, str] = {}
+        for line in self._lines:
+            if cell := line.split("\t", column + 1)[column]:
+                for key in {*cell.upper().split("|")}:
+                    table[key] = f"{table[key]}\n{line}" if key in table else line
+        return table
+
+
+def as_line(record: Gene | Withdrawn) -> str:
+    return "\t".join(" ".join(cell.split()) for cell in record)
 
 
 def verdict(genes: Sequence[Gene], matched_by: str, note: str = "") -> Row:

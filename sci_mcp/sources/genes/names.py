@@ -47,6 +47,8 @@ def classify(text: str) -> Query:
 
 def undated(key: str) -> list[str]:
     """The symbols that a spreadsheet turns into this date: 9-SEP may have been SEP9 or SEPT9. Empty if it is none."""
+    if key.isalnum():  # nearly every query, and no date
+        return []
     return [
         f"{_MONTHS[month - 1][:length]}{dash}{number}"
         for month, number in _dates(key)

@@ -88,8 +88,8 @@ async def _from_hgnc(sources: Consulting, query: str) -> Row | None:
         answer = await hgnc.run("fetch", field=field, value=value)
         sources.used(answer.source)
         if genes := [_hgnc_gene(row) for row in answer.results if row.get("status") == "Approved"]:
-            return GeneIndex(genes).resolve(query)
-    return GeneIndex([]).resolve(query)
+            return GeneIndex.of(genes).resolve(query)
+    return GeneIndex.of([]).resolve(query)
 
 
 def _hgnc_gene(row: Row) -> Gene:
@@ -140,7 +140,7 @@ def _judged(query: str, rows: Iterable[Row], species: Species) -> Row:
             result["note"] = f"{form.key} was retired, and replaced by {result['entrez_id']}."
         return {"query": query, **with_version_note(result, form)}
     by_id = [gene for gene in genes if gene.ensembl_id.upper() == form.key]
-    result = GeneIndex(genes).resolve(query)
+    result = GeneIndex.of(genes).resolve(query)
     return {"query": query, **verdict(by_id, "ensembl_id")} if by_id and result["status"] == "not_found" else result
 
 
