@@ -1,6 +1,7 @@
 """What one piece of run code may touch."""
 
 import os
+import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -16,6 +17,12 @@ from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
 from sci_mcp.sandbox.survey import survey
 from sci_mcp.sandbox.system import passed_environment, system_paths
 from sci_mcp.sandbox.witness import Witness
+
+_DEFAULT_VARIABLES = {
+    "PATH": "/usr/local/bin:/usr/bin:/bin",
+    "LANG": "en_US.UTF-8" if sys.platform == "darwin" else "C.UTF-8",
+    **dict.fromkeys(("USER", "LOGNAME"), "sci"),  # there is no /etc/passwd to ask
+}
 
 
 @dataclass(frozen=True)
@@ -89,8 +96,7 @@ def confine_apart(
     named = [*system_paths("read"), *(system_paths("gpu_read") if gpu else ()), *read]
     readable, links = _resolved(named)
     writable, write_links = _resolved(write)
-    defaults = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8", "USER": "sci", "LOGNAME": "sci"}
-    variables = defaults | passed_environment(gpu=gpu) | {"HOME": str(home), "TMPDIR": str(tmp)}
+    variables = _DEFAULT_VARIABLES | passed_environment(gpu=gpu) | {"HOME": str(home), "TMPDIR": str(tmp)}
     confinement = Confinement(
         folder=home,
         private=private,

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+import sys
 
 import psutil
 import pytest
 
+from sci_mcp.compute.jobs import local
 from tests.support.client import connect, write_policy
 from tests.support.jobs import PATIENT, finish, release, submit, supervisors_of, until_waiting
 from tests.support.r import need_r
@@ -166,6 +168,33 @@ def test_sealing_a_file_stops_a_job_that_could_read_it(agent, project):
     agent.call("dataset_add", path="cohort.csv", role="validation")
     assert "sealed" in finish(agent, job)["message"]
     assert "cohort.csv" in finish(agent, submit(agent, "open('cohort.csv')"))["message"]
+
+
+def test_where_the_kernel_cannot_tell_who_opened_a_file_lineage_is_only_possible(agent, project, monkeypatch):
+    blind = (
+        "import sys; from sci_mcp.sandbox import Witness; from sci_mcp.compute.jobs.supervisor import main;"
+        "Witness.attend = lambda *_: ([], []); main(*sys.argv[1:3], '1')"
+    )
+    monkeypatch.setattr(local, "module_command", lambda _, *given: [sys.executable, "-c", blind, *map(str, given)])
+    agent.call("artifact_write", path="results/in.txt", content="text")
+    reply = finish(agent, submit(agent, "open('results/out.txt', 'w').write(open('results/in.txt').read())"))
+    assert reply["wrote"] == [{"path": "results/out.txt", "version": 1, "possible": True}]
+    assert [(it.path, it.version, it.possible) for it in runs_of(agent)[0].read[1:]] == [("results/in.txt", 1, True)]
+
+
+def test_a_job_on_a_dataset_traces_back_to_it(agent, project):
+    (project / "cohort.csv").write_text("gene,a,b,c\nTP53,1,2,3\nEGFR,4,5,6\n")
+    agent.call("dataset_add", path="cohort.csv", name="cohort")
+    reply = finish(agent, submit(agent, "sci.load('cohort').matrix.sum().to_csv('results/sums.csv')"))
+    assert reply["status"] == "ok" and {it.dataset for it in runs_of(agent)[0].read} == {None, "cohort"}
+    assert "cohort" in json.dumps(agent.call("artifact_read", path="results/sums.csv")["lineage"])
+
+
+def test_a_reviewer_can_follow_a_job_but_not_cancel_it(agent, start):
+    until_waiting(agent, job := submit(agent, PATIENT))
+    reviewer = start(profile="reviewer")
+    reviewer.refused("denied", "job_wait", job=job, cancel=True)
+    assert reviewer.call("job_wait", job=job, wait_s=0)["status"] == "running"
 
 
 def test_a_jobs_connections_are_audited(start, mirror):

@@ -131,6 +131,7 @@ class Ticket(Stored):
     project: Project
     policy: PolicyCopy
     hidden: list[Path]
+    open_datasets: list[str]
 
     def run_of(self, task: int) -> Run:
         job, index = self.job, task if self.job.array else None

@@ -98,11 +98,12 @@ class _Intake:
         self.open = set(job.tasks) - ends_of(record, job).keys()
 
     def stop_if_newly_sealed(self) -> None:
-        sealed = [it for it in current_datasets(self._record.entries).values() if it.sealed and it.hidden]
+        sealed = [it for it in current_datasets(self._record.entries).values() if it.sealed]
         if sealed and not self._spool.stop.exists():
-            hidden = set(self._ticket().hidden)
+            ticket = self._ticket()
             for dataset in sealed:
-                if not hidden.issuperset(map(self._record.project.resolve, dataset.hidden)):
+                originals = set(map(self._record.project.resolve, dataset.hidden))
+                if dataset.name in ticket.open_datasets or not originals.issubset(ticket.hidden):
                     stop(self._record, self._job, f"{dataset.name}, which it could read, has been sealed")
 
     def take(self, standing: Standing) -> None:

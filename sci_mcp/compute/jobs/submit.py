@@ -16,6 +16,7 @@ from sci_mcp.compute.settle import save_hand_edits
 from sci_mcp.errors import BadData, Denied, InvalidInput, SciError, TooLarge
 from sci_mcp.files import open_regular, regular_files
 from sci_mcp.policy import Policy
+from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.runs import Language
 from sci_mcp.record.signing import sign
 from sci_mcp.sandbox import choose_backend
@@ -44,7 +45,12 @@ async def submit(
         host=socket.gethostname(),
     )
     ticket = Ticket(
-        job=job, code=code, project=call.project, policy=PolicyCopy.of(call.policy), hidden=[*call.sealed_originals()]
+        job=job,
+        code=code,
+        project=call.project,
+        policy=PolicyCopy.of(call.policy),
+        hidden=[*call.sealed_originals()],
+        open_datasets=[it.name for it in current_datasets(call.record.entries).values() if not it.sealed],
     )
     return await to_thread.run_sync(_start, call, ticket)
 

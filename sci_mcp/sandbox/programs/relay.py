@@ -27,6 +27,7 @@ def carry(client: socket.socket, path: str) -> None:
 
 def main(path: str, kind: str, number: str, *command: str) -> None:
     listener = socket.create_server(("127.0.0.1", int(number))) if kind == "port" else socket.socket(fileno=int(number))
+    served = os.getpid()
     if child := os.fork():
         listener.close()
         os.waitpid(child, 0)
@@ -36,8 +37,12 @@ def main(path: str, kind: str, number: str, *command: str) -> None:
     os.setsid()  # neither the command's child nor in its group, so that its interrupts and clean-ups pass it by
     if os.fork():
         os._exit(0)
-    while True:
-        Thread(target=carry, args=(listener.accept()[0], path)).start()
+    listener.settimeout(1)
+    with suppress(ProcessLookupError):  # macOS does not hand orphans to the warden, so this ends by itself
+        while True:
+            os.kill(served, 0)
+            with suppress(TimeoutError):
+                Thread(target=carry, args=(listener.accept()[0], path), daemon=True).start()
 
 
 if __name__ == "__main__":
