@@ -115,7 +115,7 @@ def _mounts(it: Confinement) -> Iterator[str]:
         if not covered:
             steps[path] = ["--ro-bind-try", str(path)]
     steps |= {path: ["--bind", str(path)] for path in it.write | it.pinned()}
-    steps |= {path: ["--ro-bind", str(path)] for path in it.protected if not within(path, it.hidden)}
+    steps |= {path: ["--ro-bind", str(path)] for path in it.protected if path not in it.hidden}
     steps |= {path: ["--tmpfs"] if path.is_dir() else _MASK for path in it.hidden}
     steps |= {link: ["--symlink", str(text)] for link, text in it.links.items() if not within(link, mounted)}
     steps |= {path: ["--dev-bind", str(path)] for path in (system_paths("gpu_devices") if it.gpu else ())}

@@ -13,7 +13,7 @@ from sci_mcp.errors import SandboxUnavailable
 from sci_mcp.policy import Policy
 from sci_mcp.policy.settings import Limits
 from sci_mcp.project import Project
-from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
+from sci_mcp.sandbox.paths import links_on_the_way, within
 from sci_mcp.sandbox.survey import survey
 from sci_mcp.sandbox.system import passed_environment, system_paths
 from sci_mcp.sandbox.witness import Witness
@@ -169,7 +169,13 @@ def _unneeded(denied: frozenset[Path], interpreter: frozenset[Path], private: Pa
 
 @lru_cache(maxsize=32)
 def _in_sight(paths: frozenset[Path], visible: frozenset[Path]) -> frozenset[Path]:
-    return outermost(path for path in paths if within(path, visible))
+    """Those for which the nearest rule, at or above them, would otherwise let them be seen."""
+
+    def is_seen(path: Path) -> bool:
+        nearest = next((parent for parent in path.parents if parent in paths or parent in visible), None)
+        return path in visible or (nearest is not None and nearest not in paths)
+
+    return frozenset(filter(is_seen, paths))
 
 
 def _resolved(paths: Iterable[Path]) -> tuple[frozenset[Path], dict[Path, Path]]:

@@ -110,11 +110,13 @@ def _grants(it: Confinement) -> Iterator[tuple[Path, int]]:
     pending = [*it.read, *system_paths("landlock_read")]
     while pending:
         path = pending.pop()
+        if path in it.hidden:
+            continue
         if path in holding_hidden:
             yield path, _READ_DIR
             with suppress(OSError):
                 pending += (entry for entry in path.iterdir() if not entry.is_symlink())
-        elif path not in it.hidden:
+        else:
             yield path, _READ
     yield from ((path, _WRITE) for path in it.write)
     yield from ((path, _DEVICE) for path in system_paths("landlock_devices"))

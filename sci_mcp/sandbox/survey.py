@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sci_mcp.policy import Policy
-from sci_mcp.policy.globs import fold
+from sci_mcp.policy.paths import fold
 from sci_mcp.policy.protected import PROTECTED_NAMES
 from sci_mcp.project import Project
 from sci_mcp.sandbox.paths import links_on_the_way, outermost, within
@@ -105,4 +105,14 @@ def _outline(project: Project, policy: Policy) -> Survey:
         named = (project.root / Path(entry).expanduser() for entry in (*policy.files.read, *policy.files.write))
         for path in (*named, *(entry for entry in project.root.iterdir() if entry.is_symlink())):
             links |= links_on_the_way(path) if within(Path(os.path.realpath(path)), read) else {}
-    return Survey(read, write, frozenset(policy.private_paths(project)), protected, links)
+    # These matter even outside the roots, where they may lie among the system's or an interpreter's files.
+    spelt_out = (
+        Path(os.path.realpath(project.root / Path(entry).expanduser())) for entry in policy.files.deny if "/" in entry
+    )
+    denied = {
+        *policy.private_paths(project),
+        *(path for path in spelt_out if os.path.lexists(path) and not within(path, read)),
+    }
+    if not within(project.root, read):
+        denied.add(project.root)
+    return Survey(read, write, frozenset(denied), protected, links)

@@ -227,6 +227,18 @@ def test_an_environment_inside_the_project_keeps_its_certificates_and_nothing_el
     assert can(box, *attempts, confinement=confinement) == [True, True, False, False]
 
 
+@pytest.mark.parametrize("on_the_import_path", [".", ".."])
+def test_an_interpreters_folder_around_the_project_does_not_widen_the_policy(box, tmp_path, on_the_import_path):
+    for name in ("open/a", "open/key.pem", "closed", ".env", "../clinical/a", "../package/a"):
+        put(box.root / name)
+    box.use_policy(files={"read": ["open"], "deny": [str(tmp_path / "clinical")]})
+    read = [*program_paths(), box.root / on_the_import_path, tmp_path / "package"]
+    confinement = confine(Project(box.root), box.policy, tmp_path / "private", read=read)
+    refused = [f"open('{it}')" for it in ("open/key.pem", "closed", ".env", "../clinical/a")]
+    allowed = ["open('open/a')", "open('results/a', 'w')", "open('../package/a')"]
+    assert can(box, *refused, *allowed, confinement=confinement) == [False] * 4 + [True] * 3
+
+
 def test_the_home_folder_is_never_taken_for_an_interpreters_own(home, monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{home}:/:relative")
     assert not {home, Path("/"), Path("relative")} & {*python_paths(sys.executable)}
