@@ -9,6 +9,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
@@ -90,7 +91,7 @@ class Lineage:
         return found
 
     def spread(self, sources: Iterable[Node], *, narrow: bool = False) -> dict[Node, Reached]:
-        """All that came from `sources`, themselves included, each with one source. A run stands for its variables too."""
+        """All that came from `sources`, themselves included, each with one source. A run includes its variables."""
         origin = {part: source for source in sources for part in (source, *self._parts(source))}
         reached = walk(origin, lambda node: self.children(node, narrow=narrow))
         return {node: Reached(origin[it.source], it.possible) for node, it in reached.items()}
@@ -136,7 +137,7 @@ class Lineage:
         self.statements[run.id] = [statement for flow in facts_of(run, Flow) for statement in flow.statements]
         variables: dict[str, Edges] = defaultdict(dict)
         for use in run.uses:
-            if origin := self._origin_of(use.name, use.run):
+            if origin := self.origin_of(use.name, use.run):
                 _link(variables[use.name], origin, use.possible)
                 _link(self._parents[node], origin, use.possible)
         own = {node_of(use) for use in run.wrote}
@@ -145,8 +146,8 @@ class Lineage:
             self._add_input(node, use)
         self._add_statements(run, variables, inputs)
 
-    def _origin_of(self, name: str, run: int) -> Node | None:
-        """Loading a library and seeding random numbers pass no data on."""
+    def origin_of(self, name: str, run: int) -> Node | None:
+        """Where a run set a variable. None for a library or a random state, which pass no data on."""
         if name.startswith(("package:", "<")):
             return None
         origin = self._defined.get((run, name), run_node(run))
@@ -167,7 +168,7 @@ class Lineage:
                 self._add_input(reader, use)
         for use in run.wrote:  # a file that one statement writes and a later one reads back
             indexes = _naming(statements, use)
-            for earlier, later in zip(indexes, indexes[1:], strict=False):
+            for earlier, later in pairwise(indexes):
                 self._parents[parts[later]][parts[earlier]] = False
         for part, statement in zip(parts, statements, strict=True):
             edges = self._parents[part]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sci_mcp.evidence.lineage import Edges, Lineage, node_of, run_node
+from sci_mcp.evidence.lineage import Edges, Lineage, node_of
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run
@@ -18,7 +18,7 @@ def trace(lineage: Lineage, version: Version, limit: int = 30) -> dict[str, Any]
     for node, possible in found.items():
         doubt = {"possible": True} if possible else {}
         if node.kind == "run" and node.number in lineage.runs:
-            lists["runs"].append(_run(lineage.runs[node.number], found) | doubt)
+            lists["runs"].append(_run(lineage, lineage.runs[node.number], found) | doubt)
         elif node.kind == "version" and node in lineage.versions:
             lists["artifacts"].append(
                 {"path": node.name, "version": node.number, **_maker(lineage.versions[node]), **doubt}
@@ -37,14 +37,14 @@ def _maker(version: Version) -> dict[str, Any]:
     return _filled(by=maker.tool or maker.by, run=maker.run, sources=maker.sources[:5], imported=version.imported)
 
 
-def _run(run: Run, found: Edges) -> dict[str, Any]:
+def _run(lineage: Lineage, run: Run, found: Edges) -> dict[str, Any]:
     return _filled(
         run=run.id,
         language=run.language,
         step=run.step,
         status=None if run.status == "ok" else run.status,
         read=sorted({use.dataset or use.path for use in run.read if node_of(use) in found})[:10],
-        variables={use.name: use.run for use in run.uses[:20] if run_node(use.run) in found and ":" not in use.name},
+        variables={use.name: use.run for use in run.uses[:20] if lineage.origin_of(use.name, use.run) in found},
     )
 
 

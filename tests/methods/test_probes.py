@@ -70,10 +70,12 @@ def interpreted(tmp_path, report):
 
 
 def test_python_gives_the_same_results_random_numbers_warnings_and_tracebacks(tmp_path):
-    plain = f"import sys\nspace = {{'__name__': '__main__'}}\ncode = {PYTHON!r}\n%s\nexec(code, space)\n%s"
+    def script(before="", after=""):
+        return f"import sys\nspace = {{'__name__': '__main__'}}\ncode = {PYTHON!r}\n{before}\nexec(code, space)\n{after}"
+
     before = f"{probes.source('python')}; sys.modules['_sci_probes'].before(code, 2, space)"
     after = f"open({str(tmp_path / 'report')!r}, 'w').write(sys.modules['_sci_probes'].after(True))"
-    assert output(sys.executable, "-c", plain % (before, after)) == output(sys.executable, "-c", plain % ("", ""))
+    assert output(sys.executable, "-c", script(before, after)) == output(sys.executable, "-c", script())
 
     run = interpreted(tmp_path, (tmp_path / "report").read_text())
     ran = {(it.function, it.ok) for it in facts_of(run, Method) if not it.inner}

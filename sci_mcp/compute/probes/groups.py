@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import pairwise, product
 
 from sci_mcp.compute.probes.facts import Groups
 from sci_mcp.compute.probes.reference import Reference, Sample
@@ -121,7 +121,7 @@ def _determines(values: list[str], labels: list[str]) -> bool:
         ordered = [label for _, label in sorted(zip(map(float, values), labels, strict=True))]
     except ValueError:
         return False
-    return sum(left != right for left, right in zip(ordered, ordered[1:], strict=False)) < len(set(labels))
+    return sum(left != right for left, right in pairwise(ordered)) < len(set(labels))
 
 
 def _nearest_order(members: Members) -> tuple[str, list[str]]:

@@ -10,15 +10,24 @@ _ADMITTED = r"confound|cannot be (?:separated|distinguished|told apart)|insepara
 _ABOUT_BATCHES = (
     r"(?:between|across)[- ](?:the )?(?:two )?(?:series|batch|stud|cohort|dataset)|(?:batch|series) (?:effect|differ)"
 )
+_NOTHING = 1e-8
+_FIX = (
+    "Use batches that each hold both groups, or report that the comparison cannot be made. "
+    "Dropping the group from the correction erases the signal."
+)
 
 
 def is_comparison(analysis: Analysis) -> bool:
     """A principal component splits the samples too, so an unnamed vector is not taken for a comparison."""
-    return analysis.groups is not None and (analysis.is_effect or not analysis.recovered or analysis.purpose == "score")
+    was_seen = not analysis.recovered or analysis.purpose == "score"
+    return analysis.is_effect or (analysis.groups is not None and was_seen)
 
 
 def confounding_fault(analysis: Analysis) -> Fault | None:
     groups = analysis.groups
+    if analysis.is_effect and analysis.range and max(map(abs, analysis.range)) < _NOTHING:
+        message = f"Every value of {subject_of(analysis)} is zero, as when batches that were the groups are centred."
+        return Fault(message, _FIX, "zero", "warn")
     if not groups or not groups.confounded or not is_comparison(analysis):
         return None
     table = listed(
@@ -34,8 +43,7 @@ def confounding_fault(analysis: Analysis) -> Fault | None:
         )
     return Fault(
         f"Batch is confounded with group in {subject} ({table}): no method can tell the two apart.",
-        "Use batches that each hold both groups, or report that the comparison cannot be made. "
-        "Dropping the group from the correction erases the signal.",
+        _FIX,
         about,
     )
 

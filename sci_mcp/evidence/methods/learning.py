@@ -83,7 +83,7 @@ def _guessed(work: Work, node: Node, statement: Statement) -> Iterator[Lesson]:
     elif statement.computes == "solution":
         purpose, source = "fit", matrices_read(work, node)
     else:
-        purpose, source = "test" if _is_ranked(work, node) else "", read
+        purpose, source = "test" if _is_ranked(work, node) and _narrows_a_matrix(work, node) else "", read
     if purpose and source:
         fact = source[-1].model_copy(update={"line": statement.line, "purpose": purpose})
         yield Lesson(Seen(fact, node.number, node), sample_ids(source), fact.n_features, guessed=True)
@@ -98,3 +98,13 @@ def _is_ranked(work: Work, node: Node) -> bool:
     statements = map(work.lineage.statement, [node, *work.lineage.children(node)])
     ranking = [it for it in statements if it and it.ranks and it.writes and not it.names_value]
     return node in work.seen_at(PValues) or bool(ranking)
+
+
+def _narrows_a_matrix(work: Work, node: Node) -> bool:
+    """An AUC ranks too, but what it gives is not then applied to a matrix."""
+    nearby = {node}
+    for _ in range(3):
+        nearby = {child for it in nearby for child in work.lineage.children(it, narrow=True) if child.kind != "run"}
+        if any(matrices_read(work, it) for it in nearby):
+            return True
+    return False

@@ -10,7 +10,7 @@ matrix_of <- function(value) {
   if (is.data.frame(value)) {
     columns <- unclass(value)
     numeric <- vapply(columns, function(column) is.numeric(column) && is.null(dim(column)), NA)
-    if (!any(numeric) || as.double(sum(numeric)) * nrow(value) > 1e8) return(NULL)
+    if (!any(numeric) || !nrow(value) || as.double(sum(numeric)) * nrow(value) > 1e8) return(NULL)
     text <- Position(function(column) is.character(column), columns)
     rows <- attr(value, "row.names")
     rows <- if (is.character(rows)) rows else if (!is.na(text)) columns[[text]]
