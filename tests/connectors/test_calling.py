@@ -165,6 +165,13 @@ def test_a_large_bad_reply_does_not_stay_in_the_cache(services):
     assert services.run("jaspar.search", text="a")["total"] == 0
 
 
+def test_clinvars_date_for_never_evaluated_is_left_out(services):
+    never = {"description": "not provided", "last_evaluated": "1/01/01 00:00"}
+    variant = {"uid": "1", "title": "c.1A>T", "germline_classification": never}
+    services.serve(EUTILS + "esummary.fcgi", {"result": {"uids": ["1"], "1": variant}})
+    assert services.run("clinvar.summary", ids=[1])["results"][0]["germline"] == {"classification": "not provided"}
+
+
 def test_xml_that_declares_entities_is_refused(services):
     services.serve(
         EUTILS + "efetch.fcgi", '<!DOCTYPE a [<!ENTITY b "c">]><TaxaSet><Taxon><TaxId>&b;</TaxId></Taxon></TaxaSet>'

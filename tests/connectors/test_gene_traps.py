@@ -92,6 +92,11 @@ def test_a_version_is_dropped_and_that_is_said(look):
     assert result["symbol"] == "MT-TP" and "without its version" in result["note"]
 
 
+def test_a_name_that_r_rewrote_gets_a_suggestion_and_no_match(look):
+    (result,) = look("HLA.DRA")
+    assert result["status"] == "not_found" and "HLA-DRA" in result["note"]
+
+
 def test_a_symbol_that_was_merged_leads_to_its_successor(look):
     (result,) = look("HGNC:9")
     assert (result["symbol"], result["matched_by"]) == ("LRP1", "merged_id")

@@ -33,6 +33,16 @@ def test_the_docs_example_in_the_config_folder_adds_a_service(start, mirror, mon
     assert mirror.requests[0].headers["authorization"] == "Bearer a-token-for-this-test"
 
 
+def test_an_in_house_file_is_fetched_with_its_query(start, mirror, project):
+    add(
+        FREEZER
+        + '[operations.export]\nsummary = "All."\npath = "export"\nquery.kind = "csv"\nformat = "file"\nexample = {}'
+    )
+    mirror.serve("https://lims.example.org/api/export?kind=csv", "a,b\n")
+    start(mirror.policy()).call("connector_call", operation="freezer.export", save_as="results/all.csv")
+    assert (project / "results/all.csv").read_text() == "a,b\n"
+
+
 def test_a_project_cannot_add_one(start, mirror, project):
     for folder in ("connectors", ".sci-mcp/connectors", ".config/sci-mcp/connectors"):
         add(folder=project / folder)

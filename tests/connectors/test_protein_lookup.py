@@ -157,6 +157,8 @@ def test_a_symbol_shaped_like_an_accession_is_tried_as_both(services):
     serve_entries(services, entry("Q9H244", "P2RY12"), entry("Q9P2W7", "B3GAT1"), entry("B3GAT1", "XYZ", taxon=5))
     receptor, transferase = look(services, "P2RY12", "B3GAT1")["results"]
     assert receptor["accession"] == "Q9H244" and candidates(transferase) == ["B3GAT1", "Q9P2W7"]
+    services.serve(SEARCH, status=503)
+    assert brief(look(services, "P2RY13")) == [("unavailable", None, None)]
 
 
 def test_a_name_stays_one_term_of_the_search(services):

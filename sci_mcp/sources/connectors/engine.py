@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 EMAIL_VARIABLE = "SCI_MCP_EMAIL"
 TIMEOUT_SECONDS = 60.0
-_LONGEST_URL = 300
+_LONGEST_URL = 700
 _LONGEST_QUERY = 1800
 _READ_AT_ONCE = 100_000  # bytes; a larger reply is read in a thread
 
@@ -91,10 +91,20 @@ class Connector:
 
     async def download(self, name: str, /, *, keep: bool = False, **arguments: Any) -> Download:
         """A `file` operation's file. The cached one serves until `cache_seconds` old; with `keep`, for good."""
-        return await self.download_url(name, self.request(name, self._checked(name, arguments)).url, keep=keep)
+        request = self._file_request(name, self._checked(name, arguments))
+        return await self._download(name, replace(request, cache_seconds=0) if keep else request)
 
-    async def download_url(self, name: str, url: str, *, keep: bool = False) -> Download:
+    async def download_url(self, name: str, url: str) -> Download:
         """The same, from a URL that the service gave."""
+        return await self._download(name, replace(self._file_request(name, {}), url=self._own(url)))
+
+    def _file_request(self, name: str, values: Mapping[str, Any]) -> Request:
+        """A service's `Accept` is meant for its API, and a file server could refuse it."""
+        request = self.request(name, values)
+        headers = {key: value for key, value in request.headers.items() if key.lower() != "accept"}
+        return replace(request, headers=headers, cache_seconds=self.operation(name).cache_seconds)
+
+    async def _download(self, name: str, request: Request) -> Download:
         operation = self.operation(name)
 
         def check(path: Path) -> None:
@@ -105,15 +115,13 @@ class Connector:
             if not start or not pages.begins_well(operation, start):
                 raise BadData(f"{self.manifest.title} sent a file of the wrong kind.", pages.CHANGED)
 
-        request = Request(self._own(url), service=self.service, cache_seconds=0 if keep else operation.cache_seconds)
-        request = replace(request, timeout_seconds=TIMEOUT_SECONDS)
         return await self.call.http.download(request, refresh=self._fresh, check=check)
 
     async def collect(self, name: str, values: dict[str, Any]) -> Answer:
         """What the manifest alone describes, leaving out its `function`."""
         operation = self.operation(name)
         if operation.format == "file":
-            return self.answer_with(await self.download_url(name, self.request(name, values).url))
+            return self.answer_with(await self._download(name, self._file_request(name, values)))
         if operation.paging:
             return await self._follow_pages(name, operation.paging, values)
         page = await self._fetch(name, values)
@@ -123,7 +131,7 @@ class Connector:
 
     def forget_file(self, name: str) -> None:
         """Drop a downloaded file that turned out to be unusable."""
-        self.call.http.forget(Request(self.request(name, {}).url, service=self.service))
+        self.call.http.forget(self._file_request(name, {}))
 
     def answer_with(self, download: Download) -> Answer:
         source = self._source(download.url, download.fetched_at)
@@ -218,7 +226,7 @@ class Connector:
 def service_of(manifest: Manifest) -> Service:
     """Connectors that extend one manifest share its name, and so its rate limit."""
     key = manifest.key
-    sent = key and ApiKey(key.variable, key.parameter, key.header, key.prefix, key.per_second)
+    sent = ApiKey(key.variable, key.parameter, key.header, key.prefix, key.per_second) if key else None
     return Service(manifest.extends or manifest.name, manifest.per_second, manifest.concurrency, sent)
 
 

@@ -114,6 +114,8 @@ class GeneIndex:
     def _nothing(self, key: str) -> Row:
         if gone := self._withdrawn.get(key):
             return {"status": "not_found", "note": f"HGNC withdrew {gone.symbol} ({gone.hgnc_id}), with no successor."}
+        if "." in key and (dashed := self._find("symbol", key.replace(".", "-"))):
+            return {"status": "not_found", "note": f"It may be {_listed(dashed, 'or')}: R turns - into . in names."}
         if "///" in key or "," in key or ";" in key:
             return {"status": "not_found", "note": "This looks like several names; give each as a query of its own."}
         return {"status": "not_found"}

@@ -43,6 +43,8 @@ async def resolve(sources: Consulting, queries: list[str], species: Species) -> 
     for query, (kind, key, _) in missed.items():
         if kind.startswith("ensembl") and not re.match(r"ENS[GTP]\d", key):
             results[query]["note"] = "This id is not a human one: set `species`."
+        elif kind in ("ensembl_id", "entrez_id"):
+            results[query].setdefault("note", "HGNC names no human gene with this id; it may be one without a name.")
     transcripts = [query for query, it in missed.items() if _is_human_transcript(it.kind, it.key)]
     for query in transcripts:  # HGNC lists one transcript a gene, so its silence on another proves nothing
         del results[query]

@@ -59,8 +59,11 @@ class Resolver:
         doubtful = [key for key, it in found.items() if _SYMBOL_LIKE.fullmatch(key) and not self._is_own_species(it)]
         found |= await self._entry_names(kinds.pop("entry_name", []))
         unnamed = [key for key, it in found.items() if it.matched_by == "entry_name" and not it.entries]
-        for key, match in (await self._genes([*kinds.pop("gene", []), *doubtful, *unnamed])).items():
-            found[key] = _either(found[key], match) if key in found else match
+        genes = await self._genes([*kinds.pop("gene", []), *doubtful, *unnamed])
+        found |= {key: _either(found[key], match) if key in found else match for key, match in genes.items()}
+        for key in {*doubtful, *unnamed} - genes.keys():
+            if not (found[key].entries or found[key].note):  # missing as one thing, and unchecked as the other
+                del found[key]
         for database, same in kinds.items():
             with self._sources.trying("uniprot", f"{database} ids"):
                 found |= await self._mapped(database, same)
