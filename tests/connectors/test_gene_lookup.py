@@ -341,3 +341,14 @@ def test_the_policy_on_a_connectors_name_holds_for_lookups(start, mirror):
     reply = agent.call("gene_lookup", queries=["BETA2"], include=["go"])
     assert reply["results"][0]["unavailable"] == ["go"] and reply["unavailable"][0]["error"] == "denied"
     assert {seen.host for seen in mirror.requests} == {"storage.googleapis.com"}
+
+
+def test_run_code_gets_every_result_and_the_same_rules_on_connectors(start, mirror):
+    mirror.serve(HGNC_TABLE, SMALL_TABLE)
+    code = """
+print(len(sci.call("gene_lookup", queries=["OLDA"] * 3000)["results"]))
+sci.call("connector_call", operation="pdb.entry", arguments={"id": "4HHB"})
+"""
+    agent = start(mirroring(mirror, tools={"deny": ["pdb"]}))
+    reply = agent.refused("code_failed", "run_python", code=code)
+    assert reply["stdout"].strip() == "3000" and "tools.deny" in json.dumps(reply)

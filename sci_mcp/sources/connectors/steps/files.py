@@ -24,8 +24,10 @@ async def alphafold_model(alphafold: Connector, name: str, values: dict[str, Any
     model = min(models, key=lambda it: it.get("start", 1))
     if not (url := model.get(f"{values['kind']}_url")):
         raise BadData(f"AlphaFold DB names no {values['kind']} file for {model['id']}.", CHANGED)
-    answer = alphafold.answer_with(await alphafold.download_url(name, url))
-    answer.results[0] |= {key: model.get(key) for key in ("id", "start", "end", "mean_plddt")}
+    answer = alphafold.answer_with(
+        await alphafold.download_url("aligned_error" if values["kind"] == "pae" else name, url)
+    )
+    answer.results[0] |= {key: model[key] for key in ("id", "start", "end", "mean_plddt") if key in model}
     if len(models) > 1:
         answer.stopped = f"This is the first of {len(models)} models; alphafold.prediction lists them."
     return answer
