@@ -23,7 +23,6 @@ NA = np.array([0x7FF8_0000_0000_07A2], np.uint64).view(np.float64)[0]
 """A quiet NaN with the payload 1954, which R reads as NA and everything else as NaN."""
 
 _TAB, _NEWLINE = 9, 10
-_ENDS_A_NUMBER = np.array([chr(byte) in "0123456789" for byte in range(256)])
 
 
 class NotANumber(Exception):
@@ -59,7 +58,7 @@ class Cells:
         ends = np.flatnonzero(raw <= _NEWLINE)
         if len(ends) % width:
             return None
-        marks = raw[ends].reshape(-1, width)
+        marks = raw.take(ends).reshape(-1, width)
         square = (marks[:, -1] == _NEWLINE).all() and (marks[:, :-1] == _TAB).all()
         return cls(block, width, ends.astype(np.int32)) if square else None
 
@@ -91,16 +90,17 @@ class Cells:
         bounds = zip(self._starts[:, first].tolist(), self._ends[:, last].tolist(), strict=True)
         return [self.block[start:end] for start, end in bounds]
 
-    def joined(self, column: int) -> bytes:
-        """A column as one string, each cell followed by its separator: cheap to compare with another."""
-        starts = self._starts[:, column]
-        sizes = self._ends[:, column] - starts + 1
-        shift = np.repeat(starts - (np.cumsum(sizes, dtype=np.int32) - sizes), sizes)
-        return np.frombuffer(self.block, np.uint8)[shift + np.arange(len(shift), dtype=np.int32)].tobytes()
+    def column(self, column: int) -> pa.Array:
+        """In a form that is cheap to compare with another's, by `equals`."""
+        starts, ends = self._bounds([column])
+        return self._array(starts, ends, np.ones(len(starts), bool)).drop_null() if len(starts) else pa.nulls(0)
 
     def text(self, column: int) -> list[str]:
         """Trimmed, and without enclosing quotes."""
-        cells = decode(self.joined(column).replace(b"\n", b"\t")).split("\t")[:-1]
+        joined = decode(b"\t".join(self.spans(column, column)))
+        cells = joined.split("\t") if self.rows else []
+        if '"' not in joined:
+            return [*map(str.strip, cells)]
         return [cell[1:-1] if len(cell) > 1 and cell[0] == cell[-1] == '"' else cell.strip() for cell in cells]
 
     def distinct(self, columns: Sequence[int]) -> tuple[list[bytes], NDArray[np.int32]]:
@@ -112,7 +112,7 @@ class Cells:
     def numbers(self, columns: Sequence[int], decimal: str = ".") -> Numbers:
         """`columns` rise. Raises `NotANumber` for the first cell that is neither a number nor missing."""
         starts, ends = self._bounds(columns)
-        usual = _ENDS_A_NUMBER[np.frombuffer(self.block, np.uint8)[ends - 1]]
+        usual = np.frombuffer(self.block, np.uint8).take(ends - 1) - np.uint8(ord("0")) < 10  # ends in a digit
         values = self._cast(starts, ends, usual) if decimal == "." else None
         if values is None:
             values, usual = np.empty(len(starts)), np.zeros(len(starts), bool)

@@ -1,6 +1,7 @@
 """The files of a dataset folder. docs/datasets.md describes them."""
 
 import csv
+import itertools
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -59,7 +60,8 @@ def write_sheet(path: Path, sheet: Sheet) -> None:
     with path.open("wb") as stream:
         stream.write(as_line(sheet))
         rows = zip(*(as_cells(column) for column in sheet.values()), strict=True)
-        stream.writelines(("\t".join(row) + "\n").encode() for row in rows)
+        while lines := [*map("\t".join, itertools.islice(rows, 10_000))]:
+            stream.write(("\n".join(lines) + "\n").encode())
 
 
 def read_sheet(path: Path) -> Sheet:

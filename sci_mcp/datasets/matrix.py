@@ -10,6 +10,8 @@ from typing import Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sci_mcp.datasets import layout
 from sci_mcp.datasets.cells import NA, Cells, Values
@@ -19,6 +21,7 @@ from sci_mcp.files import open_regular
 T = TypeVar("T")
 R = TypeVar("R")
 
+_TAB = pa.Array.from_buffers(pa.binary(), 1, [None, pa.py_buffer(np.arange(2, dtype=np.int32)), pa.py_buffer(b"\t")])[0]
 _BLOCK_CELLS = 1 << 18
 _WORKERS = min(4, os.cpu_count() or 1)
 
@@ -55,14 +58,15 @@ class Rows:
             return cls("".join(f"{cell}\n" for cell in layout.as_cells(ids)).encode(), values)
         values = np.ascontiguousarray(np.where(np.isnan(values), NA, values))
         numbers = pa.Array.from_buffers(pa.float64(), values.size, [None, pa.py_buffer(values)])
-        _, offsets, digits = numbers.cast(pa.string()).buffers()
-        ends = np.frombuffer(offsets, np.int32, values.size + 1)[1:]
-        marks = np.full(values.shape, ord("\t"), np.uint8)
-        marks[:, -1] = ord("\n")
-        text = np.insert(np.frombuffer(digits, np.uint8, ends[-1]), ends, marks.ravel()).tobytes()
+        row_starts = np.arange(len(values) + 1, dtype=np.int32) * np.int32(values.shape[1])
+        digits = numbers.cast(pa.string()).view(pa.binary())
+        rows = pa.Array.from_buffers(
+            pa.list_(pa.binary()), len(values), [None, pa.py_buffer(row_starts)], children=[digits]
+        )
+        lines = pc.binary_join(rows, _TAB).to_pylist()
         if not np.isfinite(values).all():
-            text = text.replace(b"nan", b"NA").replace(b"inf", b"Inf")
-        return cls(_text(ids, text.split(b"\n")[:-1]), values)
+            lines = [line.replace(b"nan", b"NA").replace(b"inf", b"Inf") for line in lines]
+        return cls(_text(ids, lines), values)
 
 
 def _text(ids: list[str], lines: list[bytes]) -> bytes:
@@ -132,12 +136,12 @@ class Columns:
         self._path.touch()
         self._places: dict[tuple[str, int], int] = {}
         self._lengths: list[int] = []
-        self._last: tuple[list[str], list[int]] = ([], [])
+        self._last: tuple[list[str], NDArray[np.intp]] = ([], np.empty(0, np.intp))
 
     def add(self, ids: list[str], values: Values) -> None:
         if ids is not self._last[0] and ids != self._last[0]:
             known = len(self.feature_ids)
-            self._last = ids, self._positions(ids)
+            self._last = ids, np.array(self._positions(ids), np.intp)
             self.ragged |= bool(self._lengths) and not known == len(ids) == len(self.feature_ids)
         column = np.full(len(self.feature_ids), NA)
         column[self._last[1]] = values

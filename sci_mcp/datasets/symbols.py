@@ -54,8 +54,10 @@ class Annotation:
         """Join to a draft's features by id."""
         ids = self.features["feature_id"]
         places = {feature: at for at, feature in reversed(list(enumerate(ids)))}
-        folded = {feature.upper(): at for feature, at in places.items()}  # GEO ignores the case of ids
-        positions = [places.get(feature, folded.get(feature.upper())) for feature in draft.feature_ids]
+        positions = [*map(places.get, draft.feature_ids)]
+        if None in positions:  # GEO ignores the case of ids
+            folded = {feature.upper(): at for feature, at in places.items()}
+            positions = [places.get(feature, folded.get(feature.upper())) for feature in draft.feature_ids]
         carried = {name: self.features[name] for name in ("symbol", *_CARRIED.values()) if name in self.features}
         for name, cells in rows_of(carried, positions).items():
             if name == "symbol":

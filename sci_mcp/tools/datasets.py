@@ -45,7 +45,7 @@ async def geo_download(call: Call, args: GeoDownload) -> dict[str, Any]:
     from sci_mcp.sources.geo.download import Order, download
 
     options = Options(columns=tuple(args.columns))
-    return await download(call, Order(options=options, **args.model_dump(exclude={"columns"})))
+    return await _enforced(call, await download(call, Order(options=options, **args.model_dump(exclude={"columns"}))))
 
 
 class DatasetAdd(Arguments):
@@ -68,9 +68,19 @@ async def dataset_add(call: Call, args: DatasetAdd) -> dict[str, Any]:
     from sci_mcp.sources.intake.local import Addition, add_dataset
 
     options = Options(tuple(args.columns), args.decimal, args.sheet, args.samples_in)
-    return await add_dataset(
-        call, Addition(args.path, args.name, args.role, args.samples, args.platform, options, args.qc)
-    )
+    addition = Addition(args.path, args.name, args.role, args.samples, args.platform, options, args.qc)
+    return await _enforced(call, await add_dataset(call, addition))
+
+
+async def _enforced(call: Call, result: dict[str, Any]) -> dict[str, Any]:
+    """Before a seal is reported, end any kernel that could still read what it hides."""
+    if any(dataset["sealed"] for dataset in result["datasets"]):
+        from anyio import to_thread
+
+        from sci_mcp.compute.foreground import kernels_of
+
+        await to_thread.run_sync(kernels_of(call).enforce)
+    return result
 
 
 class DatasetUnseal(Arguments):

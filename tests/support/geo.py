@@ -6,6 +6,8 @@ agent = start(mirror.policy())
 """
 
 import gzip
+import io
+import tarfile
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -25,6 +27,15 @@ def record_url(accession):
 
 def packed(text):
     return gzip.compress(text.encode() if isinstance(text, str) else text, compresslevel=1, mtime=0)
+
+
+def tar_of(files):
+    with tarfile.open(fileobj=(content := io.BytesIO()), mode="w") as tar:
+        for name, data in files.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return content.getvalue()
 
 
 def serve_folder(mirror, accession, folder, files):

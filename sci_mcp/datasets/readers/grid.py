@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sci_mcp.datasets.cells import Cells
 from sci_mcp.datasets.draft import Reading
-from sci_mcp.datasets.numbers import is_number, plain
+from sci_mcp.datasets.numbers import is_missing, is_number, plain
 from sci_mcp.datasets.readers.header import Headed, too_many_cells
 from sci_mcp.datasets.readers.rows import Row, Table, require_last_line_whole
 from sci_mcp.datasets.streams import BLOCK
@@ -143,18 +143,13 @@ class Grid:
         )
 
     def _data(self, body: Iterator[Row]) -> Iterator[Row]:
-        """The rows that are features. A line of one cell is a feature only if it has its delimiters and no spaces."""
+        """The rows that are features."""
         last = None
         for row in body:
             last, label, width = row, next(filter(None, row.cells)), row.width
-            lone = self.width > 1 and row.cells.count("") == len(row.cells) - 1
             if SUMMARY_ROW.fullmatch(label):
                 self.summary_rows.append(label)
-            elif label.startswith("#") and not is_number(row.cells[width - 1]) and label.upper() != "#N/A":
-                self.other_lines.append(row)
-            elif lone and (" " in label or (len(row.cells) == 1 and self._table.delimiter)):
-                self.other_lines.append(row)
-            elif row.cells[:width] in (self._header, self._header[1:]):
+            elif self._is_remark(row, label):
                 self.other_lines.append(row)
             elif width > self.width:
                 raise too_many_cells(self._table, row, self.width)
@@ -169,6 +164,18 @@ class Grid:
                 f"{self._table.name}, line {self.short_lines[0]:,}: fewer cells than the header has ({self.width}).",
                 "Spaces cannot show which cell is empty. Write NA, or separate the cells with tabs.",
             )
+
+    def _is_remark(self, row: Row, label: str) -> bool:
+        """A comment, a footer, a row of units or the header once more."""
+        if len(row.cells) - row.cells.count("") == 1 and not (is_number(label) and not row.cells[0]):
+            return " " in label or label.startswith("#") or (len(row.cells) == 1 and bool(self._table.delimiter))
+        if label.startswith("#") or not row.cells[0]:
+            without_id = label.startswith("#") or bool(self._header[0]) or is_missing(label)
+            return (without_id and not any(map(is_number, row.cells))) or self._is_header(row)
+        return self._is_header(row)
+
+    def _is_header(self, row: Row) -> bool:
+        return row.cells[: row.width] in (self._header, self._header[1:])
 
     def _gathered(self, rows: Iterator[Row]) -> Iterator[bytes]:
         lines, size = [], 0

@@ -75,7 +75,7 @@ def _delimiter(head: list[str]) -> str:
 
 
 def _split(text: Text, delimiter: str) -> Iterator[Row]:
-    lines = enumerate((line for block in text.blocks() for line in _lines(block)), text.line_number + 1)
+    lines = enumerate((line for block in text.blocks() for line in _lines(block, delimiter)), text.line_number + 1)
     ahead: deque[tuple[int, str]] = deque()
     while taken := (ahead.popleft() if ahead else next(lines, None)):
         number, line = taken
@@ -99,11 +99,11 @@ def _split(text: Text, delimiter: str) -> Iterator[Row]:
         yield Row(number, [_clean(cell) for cell in cells])
 
 
-def _lines(block: bytes) -> list[str]:
-    text = decode(block)
-    if not text.isascii() or re.search(rb"[\x00-\x08]", block[:4096]) or "\0" in text:
-        text = _INVISIBLE.sub("", text)
-    return text.replace("\r", " ").split("\n")[:-1]
+def _lines(block: bytes, delimiter: str) -> list[str]:
+    """With no control character left but the delimiter."""
+    spaced = b"\r\r" if delimiter == "\t" else b"\r\t"
+    text = decode(block.translate(bytes.maketrans(spaced, b"  "), delete=bytes(range(9))))
+    return (text if text.isascii() else _INVISIBLE.sub("", text)).split("\n")[:-1]
 
 
 def _tight(line: str, delimiter: str) -> str:

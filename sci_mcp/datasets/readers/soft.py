@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from sci_mcp.datasets.cells import Cells, NotANumber, Values
 from sci_mcp.datasets.draft import Draft, Reading
@@ -46,7 +47,7 @@ class Soft:
         self._text, self._reading, self._values = text, reading, values
         self._entities: dict[tuple[str, str], Entity] = {}
         self._matrices: dict[str, tuple[Columns, list[Entity]]] = {}
-        self._last_ids: tuple[bytes, list[str]] = (b"", [])
+        self._last_ids: tuple[pa.Array, list[str]] = (pa.nulls(0), [])
         self._read()
 
     def of_kind(self, *kinds: str) -> list[Entity]:
@@ -130,8 +131,8 @@ class Soft:
         first_line = blocks[0][0]
         cells = Cells.fitted(b"".join(block for _, block in blocks), len(header), self._text.name, first_line, pad=True)
         at = next((at for at, name in enumerate(header) if name.upper() == "ID_REF"), 0)
-        if (joined := cells.joined(at)) != self._last_ids[0]:  # most samples list the same ids in the same order
-            self._last_ids = joined, cells.text(at)
+        if not (listed := cells.column(at)).equals(self._last_ids[0]):  # most list the same ids in the same order
+            self._last_ids = listed, cells.text(at)
         try:
             self._add_sample(sample, self._last_ids[1], cells.numbers([column]).values[:, 0])
         except NotANumber as error:

@@ -1,5 +1,6 @@
 """The part of a summary that needs no values, and so can be shown of a sealed dataset."""
 
+import heapq
 import itertools
 import re
 import statistics
@@ -21,12 +22,12 @@ _MOST_COLUMNS = 20
 _MOST_VALUES = 12
 _MOST_COMPARED = 60
 _MONTH = "jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz]"
-_DATE = re.compile(
-    rf"\d{{1,2}}[-./ ] ?({_MONTH})[a-z]?\.?([-./ ]\d{{2,4}})?|({_MONTH})[-/ ]\d{{2}}"
-    r"|\d{4}[-/]\d\d?[-/]\d\d?([ T]00:00:00)?|\d\d?[/.]\d\d?[/.](\d\d){1,2}|\d[.,]\d+E\+\d\d",
-    re.IGNORECASE,
+_DATES = (
+    rf"\d\d?[-./ ] ?(?:{_MONTH})[a-z]?\.?(?:[-./ ]\d{{2,4}})?|(?:{_MONTH})[-/ ]\d\d"
+    r"|\d{4}[-/]\d\d?[-/]\d\d?(?:[ T]00:00:00)?|\d\d?[/.]\d\d?[/.](?:\d\d){1,2}|\d[.,]\d+E\+\d\d"
 )
-_DATE_AS_A_NUMBER = re.compile(r"3[6-9]\d{3}|4\d{4}")
+_DATE = re.compile(rf"\n({_DATES})(?=\n)", re.IGNORECASE)
+_DATE_OR_ITS_NUMBER = re.compile(rf"\n({_DATES}|3[6-9]\d{{3}}|4\d{{4}})(?=\n)", re.IGNORECASE)
 
 
 def design_only(summary: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +44,7 @@ def design_summary(draft: Draft) -> dict[str, Any]:
         "organism": [brief(name) for name in about.get("organism", ())[:4]],
         "subseries": [brief(name) for name in about.get("subseries", ())[:50]],
         "first_samples": [brief(name) for name in draft.sample_ids[:3]],
-        "first_features": [brief(name) for name in sorted(draft.feature_ids)[:3]],
+        "first_features": [brief(name) for name in heapq.nsmallest(3, draft.feature_ids)],
         **_characteristics(draft),
         "annotation": draft.annotation,
         "set_aside": {what: [brief(name) for name in names[:20]] for what, names in draft.set_aside.items()},
@@ -112,7 +113,6 @@ def _dates(draft: Draft) -> dict[str, Any] | None:
     """Gene names that a spreadsheet turned into dates, or into a date's serial number."""
     ids, symbols = draft.feature_ids, draft.features["symbol"]
     by_symbol = (draft.annotation or {}).get("column") == "feature_id"
-    names = filter(None, ids if by_symbol else [*ids, *symbols])
-    suspects = (name for name in names if name[0].isdigit() or "-" in name)
-    found = [it for it in suspects if _DATE.fullmatch(it) or (by_symbol and _DATE_AS_A_NUMBER.fullmatch(it))]
+    names = "\n".join(ids if by_symbol else [*ids, *filter(None, symbols)])
+    found = (_DATE_OR_ITS_NUMBER if by_symbol else _DATE).findall(f"\n{names}\n")
     return {"count": len(found), "examples": list(dict.fromkeys(found))[:30]} if found else None

@@ -19,7 +19,7 @@ def value_summary(blocks: Iterable[Values], n_cells: int, n_stored: int, *, from
     whole, low, high = True, np.inf, -np.inf
     kept = []
     for number, block in enumerate(blocks):
-        values, sampled = block.ravel(), block[number % step :: step].ravel()
+        values, sampled = block.ravel(), block[number % step :: step].flatten()
         if not (finite := np.isfinite(values)).all():
             absent = int(np.count_nonzero(np.isnan(values)))
             values, sampled = values[finite], sampled[np.isfinite(sampled)]

@@ -48,11 +48,11 @@ def _is_plausible(markers: dict[str, Values], male: NDArray[np.bool_]) -> bool:
 def _markers(draft: Draft, matrix: Matrix, scale: str) -> dict[str, Values]:
     """For XIST and for the Y genes, the mean of the two probes that vary most: many probes detect nothing."""
     kinds = {name: kind for kind, names in WORDS["sex_genes"].items() for name in names}
-    entrez = draft.kind in ("ncbi_counts", "table")  # on an array, 7503 is only a spot's number
+    if draft.kind not in ("ncbi_counts", "table"):  # on an array, 7503 is only a spot's number
+        kinds = {name: kind for name, kind in kinds.items() if not name.isdigit()}
     found: dict[str, list[int]] = {}
     for at, (feature, symbol) in enumerate(zip(draft.feature_ids, draft.features["symbol"], strict=True)):
-        name = symbol or (feature.partition(".")[0] if entrez or not feature.isdigit() else "")
-        if kind := kinds.get(name.upper()):
+        if kind := kinds.get((symbol or feature.partition(".")[0]).upper()):
             found.setdefault(kind, []).append(at)
     markers = {}
     for kind, positions in found.items():

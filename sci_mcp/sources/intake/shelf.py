@@ -123,8 +123,11 @@ class Shelf:
     def write_role(self, folder: Path, role: Role | None) -> dict[str, str]:
         """Returns the description's new checksum."""
         content = as_json(self.description(folder) | {"role": role})
+        before = (folder / layout.DESCRIPTION).stat()
         with replacing(folder / layout.DESCRIPTION) as stream:
             stream.write(content)
+        # `sci.load` takes a table that is newer than the description for one that the user edited.
+        os.utime(folder / layout.DESCRIPTION, ns=(before.st_atime_ns, before.st_mtime_ns))
         return {layout.DESCRIPTION: hashlib.sha256(content).hexdigest()}
 
     def design_folder(self, name: str) -> Path:

@@ -1,0 +1,172 @@
+"""Reading large synthetic GEO files, against GEOquery and GEOparse. Each reader is a whole process, imports included.
+
+`python -m benchmarks.datasets [matrix|family|load|busy ...]` runs only those parts.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from isal import igzip
+
+from tests.support.client import SCI_MCP, connect
+from tests.support.geo import synthetic_series
+
+PROBES = 54_675
+ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float
+    mebibytes: float
+
+    def __str__(self):
+        return f"{self.wall:6.2f} s wall {self.cpu:6.2f} s CPU {self.mebibytes:5.0f} MiB"
+
+
+def measure(command, folder):
+    """Through a small parent: on Linux a child's peak memory starts at that of the process that made it."""
+    parent = (
+        "import resource, subprocess, sys, time; began = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(time.perf_counter() - began, used.ru_utime + used.ru_stime, used.ru_maxrss)"
+    )
+    done = subprocess.run([sys.executable, "-c", parent, *command], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    wall, cpu, peak = map(float, done.stdout.split())
+    return Cost(wall, cpu, peak / (2**20 if sys.platform == "darwin" else 2**10))
+
+
+def ours(project, file):
+    def once():
+        for made in ("data", ".sci-mcp"):
+            shutil.rmtree(project / made, ignore_errors=True)
+        return measure([*SCI_MCP, "call", "dataset_add", json.dumps({"path": file})], project)
+
+    return min((once() for _ in range(ROUNDS)), key=lambda cost: cost.wall)
+
+
+def compare(name, theirs, own):
+    print(f"  sci-mcp   {own}\n  {name:9} {theirs}")
+    print(
+        f"  {theirs.wall / own.wall:.1f} times faster ({theirs.cpu / own.cpu:.1f} by CPU time), "
+        f"in {own.mebibytes / theirs.mebibytes:.2f} of the memory"
+    )
+
+
+def write_matrix(path, n_samples):
+    series = synthetic_series("GSE1", n_samples, PROBES)
+    values, series.values = series.values, series.values[:0]
+    probes, series.probes = series.probes, []
+    head, _, end = series.matrix_text().rpartition("!series_matrix_table_end")
+    row = '"%s"' + "\t%.5f" * n_samples + "\n"
+    noise = np.random.default_rng(1)
+    with igzip.open(path, "wt") as file:
+        file.write(head)
+        for probe, numbers in zip(probes, values, strict=True):
+            file.write(row % (probe, *(numbers + noise.uniform(0, 1e-4, n_samples)).tolist()))
+        file.write("!series_matrix_table_end" + end)
+
+
+def write_family(path, n_samples):
+    """With the detection calls and p-values that Affymetrix samples carry."""
+    series = synthetic_series("GSE2", n_samples, PROBES, linear=True)
+    values, probes, series.probes = series.values, series.probes, []
+    head, *samples = series.family_text().split("^SAMPLE")
+    with igzip.open(path, "wt") as file:
+        file.write(head)
+        for sample, column in zip(samples, values.T, strict=True):
+            file.write(f"^SAMPLE{sample}#ID_REF = \n#VALUE = \n#ABS_CALL = \n#DETECTION P-VALUE = \n")
+            file.write("!sample_table_begin\nID_REF\tVALUE\tABS_CALL\tDETECTION P-VALUE\n")
+            rows = zip(probes, column.tolist(), strict=True)
+            file.write("".join(f"{probe}\t{value:.1f}\tP\t{1 / value:.6f}\n" for probe, value in rows))
+            file.write("!sample_table_end\n")
+
+
+def big_matrix(project):
+    if not (project / "big.txt.gz").exists():
+        write_matrix(project / "big.txt.gz", 500)
+    return "big.txt.gz"
+
+
+def has_r(package):
+    return (
+        shutil.which("Rscript")
+        and not subprocess.run(["Rscript", "-e", f"find.package('{package}')"], capture_output=True).returncode
+    )
+
+
+def matrix(project):
+    print(f"Series matrix, {PROBES:,} x 500, from gzip to the finished dataset with its summary")
+    write_matrix(project / "small.txt.gz", 50)
+    small, big = ours(project, "small.txt.gz"), ours(project, big_matrix(project))
+    if has_r("GEOquery"):
+        code = "invisible(GEOquery::getGEO(filename = 'big.txt.gz', getGPL = FALSE))"
+        compare("GEOquery", measure(["Rscript", "-e", code], project), big)
+    else:
+        print(f"  sci-mcp   {big}\n  GEOquery is not installed")
+    print(f"  a tenth of the cells: {small}; ten times the cells costs {big.wall / small.wall:.1f} times the time")
+
+
+def family(project):
+    print(f"Family SOFT, {PROBES:,} x 100")
+    write_family(project / "GSE2_family.soft.gz", 100)
+    code = "import GEOparse; GEOparse.get_GEO(filepath='GSE2_family.soft.gz', silent=True).pivot_samples('VALUE')"
+    compare("GEOparse", measure([sys.executable, "-c", code], project), ours(project, "GSE2_family.soft.gz"))
+
+
+def load(project):
+    print("sci.load of the big matrix, against reading its TSV in the same kernel")
+    python = """import time, pandas
+began = time.perf_counter(); sci.load("GSE1"); between = time.perf_counter()
+pandas.read_csv("data/GSE1/matrix.tsv", sep="\\t", index_col=0)
+print(between - began, time.perf_counter() - between)"""
+    r = """cat(system.time(sci$load("GSE1"))[[3]], system.time(read.delim("data/GSE1/matrix.tsv"))[[3]])"""
+    with connect(project) as agent:
+        agent.call("dataset_add", path=big_matrix(project))
+        for tool, code, peer in [("run_python", python, "pandas.read_csv"), ("run_r", r, "read.delim")]:
+            if tool == "run_python" or has_r("IRkernel"):
+                own, theirs = map(float, agent.call(tool, code=code, timeout_s=900)["stdout"].split())
+                print(f"  {own:.2f} s against {theirs:.2f} s for {peer}: {own / theirs:.3f} of the time")
+
+
+def busy(project):
+    print("project_status while the big matrix is being read")
+    file, waits = big_matrix(project), []
+    with connect(project, stdio=True) as agent, ThreadPoolExecutor(1) as pool:
+        agent.call("project_status")
+        reading = pool.submit(agent.call, "dataset_add", path=file, name="busy")
+        while not reading.done():
+            began = time.perf_counter()
+            agent.call("project_status")
+            waits.append(time.perf_counter() - began)
+            time.sleep(0.02)
+        reading.result()
+    print(f"  {len(waits)} calls answered: median {np.median(waits) * 1000:.0f} ms, longest {max(waits) * 1000:.0f} ms")
+
+
+def main():
+    parts = {part.__name__: part for part in (matrix, family, load, busy)}
+    with tempfile.TemporaryDirectory() as folder:
+        for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
+            os.environ[f"XDG_{kind}_HOME"] = str(Path(folder, kind.lower()))
+        project = Path(folder).resolve() / "project"
+        project.mkdir()
+        for name in sys.argv[1:] or parts:
+            parts[name](project)
+
+
+if __name__ == "__main__":
+    main()

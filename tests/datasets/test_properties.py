@@ -1,0 +1,140 @@
+"""Seeded properties of the readers. They are called directly, since a server for each example would take minutes."""
+
+import csv
+import io
+import math
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sci_mcp.datasets import streams
+from sci_mcp.datasets.draft import Reading, Source
+from sci_mcp.datasets.finish import finish
+from sci_mcp.datasets.readers.files import read_files
+from sci_mcp.errors import BadData, SciError
+from tests.support.geo import annot_file, packed, synthetic_series, tar_of
+
+CASES = Path(__file__).with_name("cases")
+SERIES = synthetic_series("GSE1", n_samples=2, n_probes=3)
+GEO_FILES = {
+    "series matrix": SERIES.matrix_text().encode(),
+    "family": SERIES.family_text().encode(),
+    "sample": SERIES.sample_text(0).encode(),
+    "platform": SERIES.platform_text().encode(),
+    "annot": annot_file("GPL1", SERIES.symbols).encode(),
+    "GDS": streams.igzip.decompress((CASES / "GDS900010.soft.gz").read_bytes()),
+}
+SEEDS = [
+    *GEO_FILES.values(),
+    SERIES.table_text().encode(),
+    b'Title\n"gene";"a";"b"\n"X";1,5;2\n"Y";3;4,25\n',
+    b"N_unmapped\t1\t1\t1\nX\t1\t2\t3\n",
+    b"#1.3\n1\t1\t1\t1\nid\tsymbol\ta\ndose\tna\t1\np1\tTP53\t1\n",
+    b"patient_id,arm,age\nP1,drug,61\nP2,placebo,45\n",
+    tar_of(
+        {
+            "m/matrix.mtx": b"%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 2\n",
+            "m/genes.tsv": b"E\n",
+            "m/barcodes.tsv": b"A\n",
+        }
+    )[:4096],
+]
+PIECES = st.sampled_from(
+    [*(bytes([it]) for it in b'\t\n\r",; !^#=\x00\xff.-09'), b"\n\n", b"null", b"1e999", "²".encode(), b""]
+)
+
+
+def read(content):
+    """The ids and values of each dataset in a file, after all that a tool would do to it."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name).resolve()
+        (folder / "file").write_bytes(content)
+        found = read_files([Source("file", folder / "file")], Reading(folder, 1 << 24), "file")
+        if not found.drafts and found.unread:
+            raise found.unread[0][1]
+        results = []
+        for draft in found.drafts:
+            finish(draft, "file", None, [])
+            values = [] if draft.sparse else np.fromfile(draft.folder / "matrix.bin").tolist()
+            assert draft.sparse or len(values) == len(draft.sample_ids) * len(draft.feature_ids)
+            results.append((draft.sample_ids, draft.feature_ids, [None if math.isnan(it) else it for it in values]))
+        return results
+
+
+@pytest.mark.parametrize("kind", GEO_FILES)
+def test_no_cut_off_geo_file_is_accepted(kind):
+    whole = GEO_FILES[kind]
+    assert read(whole) == read(packed(whole)) == read(whole[:-1])
+    for content in (whole[:-1], packed(whole)):
+        for end in range(len(content)):
+            with pytest.raises(BadData):
+                read(content[:end])
+
+
+@pytest.mark.parametrize("size", [64, 97, 200])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_where_blocks_end_does_not_matter(monkeypatch, size, line_end):
+    expected = [read(content) for content in GEO_FILES.values()]
+    monkeypatch.setattr(streams, "BLOCK", size)
+    assert [read(content.replace(b"\n", line_end)) for content in GEO_FILES.values()] == expected
+
+
+@settings(max_examples=600)
+@given(st.sampled_from(SEEDS), st.lists(st.tuples(st.floats(0, 1), st.integers(0, 12), PIECES), min_size=1, max_size=5))
+def test_a_damaged_file_is_read_whole_or_refused(content, edits):
+    for where, removed, piece in edits:
+        at = int(where * len(content))
+        content = content[:at] + piece + content[at + removed :]
+    with suppress(SciError):
+        read(content)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.one_of(PIECES, st.sampled_from([b"gene", b"a", b"1", b"2.5", b"\t", b"\n"])), max_size=30))
+def test_so_is_noise(pieces):
+    with suppress(SciError):
+        read(b"".join(pieces))
+
+
+NUMBERS = st.one_of(st.none(), st.integers(-(10**9), 10**9), st.floats(allow_nan=False, allow_infinity=False))
+
+
+@settings(max_examples=200)
+@given(
+    st.integers(2, 5).flatmap(
+        lambda width: st.lists(st.lists(NUMBERS, min_size=width, max_size=width), min_size=1, max_size=8)
+    ),
+    st.sampled_from(["\t", ",", ";"]),
+    st.sampled_from([".", ","]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.text('aé ,;"1', max_size=4),
+)
+def test_a_table_is_read_exactly_or_called_ambiguous(rows, delimiter, decimal, encoding, quoting, oddity):
+    rows = [[7] * len(rows[0]), *rows]
+    samples, features = (
+        [f"{letter}{oddity}{at}" for at in range(count)] for letter, count in (("s", len(rows[0])), ("g", len(rows)))
+    )
+    cells = [["NA" if it is None else repr(it).replace(".", decimal) for it in row] for row in rows]
+    writer = csv.writer(text := io.StringIO(), delimiter=delimiter, quoting=quoting)
+    writer.writerows([["gene", *samples], *([feature, *row] for feature, row in zip(features, cells, strict=True))])
+    try:
+        assert read(text.getvalue().encode(encoding)) == [(samples, features, [it for row in rows for it in row])]
+    except BadData as error:
+        assert "ambiguous" in error.message
+
+
+def test_geoparse_reads_a_family_file_alike(tmp_path):
+    import GEOparse
+
+    series = synthetic_series("GSE1", n_samples=5, n_probes=40)
+    series.values[2, 3] = np.nan
+    (tmp_path / "GSE1_family.soft").write_text(series.family_text())
+    theirs = GEOparse.get_GEO(filepath=str(tmp_path / "GSE1_family.soft"), silent=True).pivot_samples("VALUE")
+    ((samples, features, values),) = read(series.family_text().encode())
+    np.testing.assert_allclose(np.array(values, float), theirs.loc[features, samples].to_numpy().ravel(), rtol=1e-14)
