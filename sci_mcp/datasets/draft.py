@@ -29,6 +29,10 @@ class Options:
     known_samples: frozenset[str] = frozenset()
     """Names that a sample sheet or a GEO series uses, in the form of `sheets.loose`."""
 
+    def stated(self) -> dict[str, Any]:
+        said = {"columns": [*self.columns], "decimal": self.decimal, "sheet": self.sheet, "samples_in": self.samples_in}
+        return {name: value for name, value in said.items() if value}
+
 
 @dataclass
 class Reading:

@@ -26,6 +26,7 @@ NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 Sheet = dict[str, list[str]]
 """A table of text by column, ids first."""
 
+_EXTENSIONS = re.compile(r"(\.(gz|bz2|xz|zip|tar|tgz|txt|tsv|csv|tab|xlsx|gct|soft|mtx|out))+$", re.IGNORECASE)
 _SPECIAL = re.compile(r'[\t\n\r\0"]')
 
 
@@ -37,7 +38,7 @@ def safe_name(text: str) -> str:
 def stem_of(file_name: str) -> str:
     """A file's name without its folders and its extensions."""
     name = file_name.replace("\\", "/").rpartition("/")[2]
-    return re.sub(r"(\.(gz|bz2|xz|zip|tar|tgz|txt|tsv|csv|tab|xlsx|gct|soft|mtx|out))+$", "", name, flags=re.I) or name
+    return _EXTENSIONS.sub("", name) or name
 
 
 def as_cell(text: str) -> str:

@@ -9,7 +9,7 @@ _INFINITE = re.compile(r"([-+]?)inf(inity)?", re.IGNORECASE)
 _GAPS = " '’\u00a0\u202f\u2009"
 _GROUPED = {
     mark: re.compile(
-        rf"[-+]?[1-9]\d{{0,2}}(?:(?P<by>[{other}{_GAPS}])\d{{3}})(?:(?P=by)\d{{3}})*(?:[{mark}]\d*)?", re.A
+        rf"[-+]?[1-9]\d{{0,2}}(?:(?P<by>[{other}{_GAPS}])\d{{3}})(?:(?P=by)\d{{3}})*(?:[{mark}]\d*)?", re.ASCII
     )
     for mark, other in (".,", ",.")
 }

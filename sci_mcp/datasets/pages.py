@@ -6,7 +6,9 @@ from time import strftime, strptime
 
 from sci_mcp.errors import NotFound, SciError, Unavailable
 
-_PAGE = re.compile(rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|html|head|body)\b", re.I | re.S)
+_PAGE = re.compile(
+    rb"\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)?<(!doctype\s+html|html|head|body)\b", re.IGNORECASE | re.DOTALL
+)
 _DATE = r"\s+on\s+([A-Z][a-z]{2})[a-z]*\.? (\d{1,2}), (\d{4})"
 
 

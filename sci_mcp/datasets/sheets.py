@@ -10,7 +10,9 @@ from sci_mcp.datasets.vocabulary import gsm_in, is_a
 from sci_mcp.datasets.wording import counted, some
 from sci_mcp.errors import BadData
 
-_ALIGNER_SUFFIX = re.compile(r"([._]?(Aligned|sortedByCoord|sorted|out|dedup|markdup))*\.(bam|sam|cram|cel)$", re.I)
+_ALIGNER_SUFFIX = re.compile(
+    r"([._]?(Aligned|sortedByCoord|sorted|out|dedup|markdup))*\.(bam|sam|cram|cel)$", re.IGNORECASE
+)
 
 
 def loose(name: str) -> str:
@@ -38,7 +40,8 @@ def match(ids: list[str], sheet: Sheet) -> tuple[str, list[int | None]]:
             offered = Counter(cells)
             places = {cell: at for at, cell in enumerate(cells) if cell and offered[cell] == asked[cell] == 1}
             positions = [places.get(key) for key in keys]
-            if positions.count(None) < best[1].count(None):
+            by_chance = form is loose and column != columns[0] and positions.count(None) >= len(ids) / 2
+            if positions.count(None) < best[1].count(None) and not by_chance:
                 best = column, positions
         if None not in best[1]:
             break
@@ -113,4 +116,6 @@ def _aliases(sheet: Sheet) -> Sheet:
     for at in range(min(4, max(map(len, descriptions), default=0))):
         parts = (lines[at] if at < len(lines) else "" for lines in descriptions)
         aliases[f"description_{at}"] = [part.rpartition(": ")[2] for part in parts]
-    return aliases | {name: cells for name, cells in sheet.items() if re.search(r"(^|\W|_)(id|name)$", name, re.I)}
+    return aliases | {
+        name: cells for name, cells in sheet.items() if re.search(r"(^|\W|_)(id|name)$", name, re.IGNORECASE)
+    }

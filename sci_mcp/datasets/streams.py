@@ -9,7 +9,8 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 import numpy as np
-from isal import igzip, isal_zlib
+from isal import igzip
+from isal.igzip_lib import IsalError
 
 from sci_mcp.datasets.draft import Reading, Source
 from sci_mcp.errors import BadData, TooLarge
@@ -63,7 +64,7 @@ class Unpacked:
         self._given = 0
         for _ in range(2):  # some GEO files were compressed twice
             with self._translating():
-                head = self._stream.peek(8)  # type: ignore[attr-defined]
+                head = self._stream.peek(8)
             if opener := next((it for magic, it in _OPENERS.items() if head.startswith(magic)), None):
                 self._stream = closing.enter_context(opener(self._stream))
         self.head = self._next()
@@ -90,7 +91,7 @@ class Unpacked:
             yield
         except EOFError as error:
             raise cut_off(self.name, "its compressed data stops before the end marker") from error
-        except (OSError, isal_zlib.error, lzma.LZMAError) as error:
+        except (OSError, IsalError, lzma.LZMAError) as error:
             if isinstance(error, OSError) and error.errno:
                 raise
             message = f"{self.name} is damaged: its compressed data is invalid ({error})."

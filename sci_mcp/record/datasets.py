@@ -20,6 +20,10 @@ class Origin(Stored):
     size: int = 0
     gave: Literal["values", "samples", "annotation"] = "values"
 
+    @property
+    def is_local(self) -> bool:
+        return "://" not in self.source
+
 
 class SharedSample(Stored):
     """A sample that another dataset of the project also holds."""
@@ -41,6 +45,8 @@ class Dataset(Entry):
     accession: str = ""
     identity: str = ""
     """What it was made from, such as `GSE781 GPL96`. Only a dataset of the same identity may replace it."""
+    options: dict[str, Any] = {}
+    """What the caller said of how to read its file, such as `columns`."""
     role: Role | None = None
     sealed: bool = False
     vault: str = ""
@@ -56,9 +62,11 @@ class Dataset(Entry):
     shared: list[SharedSample] = []
     """Against the datasets that were there before it. `shared_samples` gives both directions."""
     twins: list[str] = []
-    """Sealed datasets whose samples it may hold under names that could not be matched."""
+    """Earlier datasets with which it may share samples, in a form that cannot be compared one by one."""
     accessions: list[str] = []
     """Its samples' GEO accessions, by which they are known even if its folder is deleted."""
+    may_hold: list[str] = []
+    """GEO samples whose values may be in it under other names."""
     origins: list[Origin] = []
     files: dict[str, str] = {}
     """The checksum of each file in its folder, by name."""
@@ -73,6 +81,15 @@ class Dataset(Entry):
     @property
     def key(self) -> str:
         return self.name
+
+    @property
+    def has_values(self) -> bool:
+        """In its matrix, or in files that are kept in a subfolder."""
+        return bool(self.n_features) or any("/" in name for name in self.files)
+
+    @property
+    def value_checksums(self) -> set[str]:
+        return {origin.sha256 for origin in self.origins if origin.gave == "values"}
 
 
 def current_datasets(entries: Entries) -> dict[str, Dataset]:

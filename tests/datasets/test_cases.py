@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.datasets.folder import add, only, refuse
-from tests.support.geo import folder_url, record_url, serve_folder, synthetic_series, packed
+from tests.support.geo import folder_url, packed, record_url, serve_folder, synthetic_series
 
 FOLDER = Path(__file__).with_name("cases")
 CASES = {case["file"]: case["expect"] for case in json.loads((FOLDER / "cases.json").read_text())["cases"]}

@@ -1,6 +1,6 @@
 """geo_download against a mirror of synthetic records."""
 
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -185,12 +185,9 @@ def test_a_bad_file_leaves_nothing_and_is_fetched_again(mirror, start, project, 
 
 def test_two_calls_at_once_make_one_dataset(mirror, start, project):
     serve_series(mirror, synthetic_series("GSE1"))
-    names = []
-    calls = [
-        threading.Thread(target=lambda it=start(mirror.policy()): names.append(download(it).reply["name"]))
-        for _ in "ab"
-    ]
-    [call.start() for call in calls], [call.join() for call in calls]
+    agents = [start(mirror.policy()), start(mirror.policy())]
+    with ThreadPoolExecutor(2) as pool:
+        names = [folder.reply["name"] for folder in pool.map(download, agents)]
     assert names == ["GSE1", "GSE1"] and [path.name for path in (project / "data").iterdir()] == ["GSE1"]
 
 

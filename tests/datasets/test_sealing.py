@@ -156,7 +156,9 @@ def test_no_tool_or_kernel_reaches_the_cache_the_vault_or_an_original(agent, pro
     assert agent.call("run_python", code=code)["stdout"].split() == ["0"] * len(paths)
     assert "sealed" in json.dumps(agent.refused("code_failed", "run_python", code="sci.load('GSE2')"))
 
-    assert agent.call("dataset_add", path="cohort.tsv", name="turned", samples_in="rows")["datasets"][0]["sealed"]
+    assert agent.call("dataset_add", path="cohort.tsv", name="again")["datasets"][0]["sealed"]
+    for another_way in ({"decimal": ","}, {"samples_in": "rows", "columns": ["GSM40001"]}):
+        agent.refused("denied", "dataset_add", path="cohort.tsv", role="validation", **another_way)
     unseal(agent)
     assert agent.call("run_python", code="print(sci.load('GSE2').matrix.iloc[5, 0])")["stdout"].strip() == SECRET
 
@@ -199,6 +201,25 @@ class TestRelabelling:
     def test_nor_one_that_is_open_under_another_name(self, agent, project, secret):
         add(agent, secret.table_text([*"abcdefgh"]), "mine.tsv")
         assert "all its samples are open in mine" in seal(agent)["warnings"]
+
+    @pytest.mark.parametrize(
+        "use", [{"path": "cohort.tsv", "samples_in": "rows"}, {"path": "t.tsv", "samples": "cohort.tsv"}]
+    )
+    def test_nor_one_whose_file_is_open_in_another_form(self, agent, project, secret, use):
+        (project / "cohort.tsv").write_text(secret.table_text())
+        (project / "t.tsv").write_text("gene\t1_at\t2_at\nX\t1\t2\n")
+        agent.call("dataset_add", name="other", **use)
+        assert not seal_file(agent)["independent"]
+
+    def test_nor_a_series_whose_supplementary_table_is_open(self, agent, mirror):
+        serve_folder(mirror, "GSE2", "suppl", {"GSE2_table.txt": "gene\tx\ty\nOTHER\t2\t1\n"})
+        agent.call("geo_download", accession="GSE2", files=["GSE2_table.txt"])
+        assert "may be open in GSE2_table" in seal(agent)["warnings"]
+
+    def test_one_file_can_be_split_into_two_cohorts(self, agent, project):
+        add(agent, f"gene\ttrain1\ttrain2\ttest1\nX\t1\t2\t{SECRET}\nY\t3\t4\t5\n", "cohort.tsv", columns=["train*"])
+        assert seal_file(agent, name="test", columns=["test*"])["independent"]
+        assert leaks(project) == ["cohort.tsv"]
 
     def test_nor_one_that_was_unsealed(self, agent):
         seal(agent), unseal(agent)
@@ -260,9 +281,7 @@ class TestImportedEntries:
     def plant(self, project, **changes):
         """An entry as a cloned repository could bring it: without this user's code."""
         with sqlite3.connect(project / ".sci-mcp" / "record.sqlite") as db:
-            key, at, body = db.execute(
-                "SELECT key, at, body FROM entries WHERE kind = 'dataset' ORDER BY id DESC"
-            ).fetchone()
+            at, body = db.execute("SELECT at, body FROM entries WHERE kind = 'dataset' ORDER BY id DESC").fetchone()
             body = json.loads(body) | changes
             db.execute(
                 "INSERT INTO entries (kind, key, at, body, code) VALUES ('dataset', ?, ?, ?, 'x:y')",

@@ -12,19 +12,41 @@ from tests.support.geo import synthetic_series
 
 @pytest.mark.parametrize(
     "pair",
-    ["Control|control", "wild type|wild-type", "WT|wildtype", "M|male", "tumour|Tumor", "control|contorl", "control|controls",
-     "psoriasis vulgaris|psoriasis  vulgaris.", "atherosclerosis|plaque from atherosclerotic artery"],
-)  # fmt: skip
+    [
+        "Control|control",
+        "wild type|wild-type",
+        "WT|wildtype",
+        "M|male",
+        "tumour|Tumor",
+        "control|contorl",
+        "control|controls",
+        "psoriasis vulgaris|psoriasis  vulgaris.",
+        "atherosclerosis|plaque from atherosclerotic artery",
+    ],
+)
 def test_spellings_of_one_label(pair):
     assert are_alike(*pair.split("|"))
 
 
 @pytest.mark.parametrize(
     "pair",
-    ["male|female", "treated|untreated", "CD4+|CD4-", "1.5 mg|15 mg", "day 1|day 11", "stage II|stage III", "groupA|groupB",
-     "typical|atypical", "responder|non-responder", "osteoarthritis|rheumatoid arthritis", "tumor|adjacent to tumor",
-     "hypertension|hypotension", "atherosclerosis|non-atherosclerotic artery", "1-12|11-2"],
-)  # fmt: skip
+    [
+        "male|female",
+        "treated|untreated",
+        "CD4+|CD4-",
+        "1.5 mg|15 mg",
+        "day 1|day 11",
+        "stage II|stage III",
+        "groupA|groupB",
+        "typical|atypical",
+        "responder|non-responder",
+        "osteoarthritis|rheumatoid arthritis",
+        "tumor|adjacent to tumor",
+        "hypertension|hypotension",
+        "atherosclerosis|non-atherosclerotic artery",
+        "1-12|11-2",
+    ],
+)
 def test_labels_that_differ(pair):
     assert not are_alike(*pair.split("|"))
 

@@ -126,7 +126,7 @@ def _opened(source: Source, reading: Reading) -> Iterator[Text | rows.Table]:
         head = text.peek()[:20_000]
         if (tag := _SERIES_MATRIX.search(head)) and tag["delimiter"] in (b",", b";"):
             raise BadData(
-                f"{source.name} is a series matrix that was saved again with `{tag['delimiter'].decode()}` for its tabs.",
+                f"{source.name} is a series matrix saved with `{tag['delimiter'].decode()}` for its tabs.",
                 "Use GEO's own file, or save it as tab-separated text.",
             )
         yield text if tag or _SOFT.match(head) else rows.delimited(text)

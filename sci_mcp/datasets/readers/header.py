@@ -39,12 +39,11 @@ def find_header(table: Table) -> Headed:
     if re.fullmatch(r"#1\.[23]", head[0].cells[0]):
         return _gct(table, head)
     width = _usual_width(head)
-    if width < 2:
+    if width < 2 or not (wide := [row for row in head if _is_wide(row, width)]):
         raise BadData(
             f"{table.name} is not a table: no tab, comma or semicolon divides its lines into the same columns.",
             "A table has feature ids in one column and a column of numbers for each sample.",
         )
-    wide = [row for row in head if _is_wide(row, width)]
     numeric = _numeric_columns(wide, width)
     headings = list(itertools.takewhile(lambda row: not _is_data(row, numeric, first=row is wide[0]), wide[:12]))
     if not numeric:
@@ -95,9 +94,8 @@ def _is_wide(row: Row, width: int) -> bool:
     filled = len(row.cells) - row.cells.count("")
     if row.cells[0].startswith("#"):
         return filled == row.width == width
-    return (
-        row.width >= width - (width > 2) and filled > min(1, row.width - 1 - (not row.cells[0])) or filled > width / 2
-    )
+    names_one_sample = width == row.width == 2
+    return filled > width / 2 or names_one_sample or (filled > 1 and row.width >= width - 1)
 
 
 def _cell(row: Row, at: int) -> str:

@@ -36,7 +36,7 @@ def read_matrix_market(parts: dict[str, Source], label: str, reading: Reading) -
     matrix = parts["matrix"]
     if absent := [part for part in ("features", "barcodes") if part not in parts]:
         raise BadData(
-            f"{matrix.name} is a Matrix Market file, which holds no ids, and its {' and '.join(absent)} are not with it.",
+            f"{matrix.name} is Matrix Market, which holds no ids, and its {' and '.join(absent)} are not with it.",
             "Keep matrix.mtx, features.tsv (or genes.tsv) and barcodes.tsv together, with the same prefix.",
         )
     folder = reading.new_folder()

@@ -48,6 +48,7 @@ class Soft:
         self._entities: dict[tuple[str, str], Entity] = {}
         self._matrices: dict[str, tuple[Columns, list[Entity]]] = {}
         self._last_ids: tuple[pa.Array, list[str]] = (pa.nulls(0), [])
+        self._ends_with_a_table = False
         self._read()
 
     def of_kind(self, *kinds: str) -> list[Entity]:
@@ -75,13 +76,14 @@ class Soft:
         entity = Entity("", "")
         for raw in self._text.lines():
             name, _, value = (part.strip() for part in decode(raw).partition("="))
+            self._ends_with_a_table = name.startswith("!") and name.lower().endswith("_table_begin")
             if name.startswith("^"):
                 self._close(entity)
                 kind = name[1:].lower()
                 if kind == "sample" and (kind, value) in self._entities:
                     raise BadData(f"{self._text.name} holds {value[:40]} twice.", "Download it again.")
                 entity = self._entities.setdefault((kind, value), Entity(kind, value))
-            elif name.startswith("!") and name.lower().endswith("_table_begin"):
+            elif self._ends_with_a_table:
                 self._read_table(entity, name.lower().replace("_begin", "_end"))
             elif name.startswith("!"):
                 records.note(entity.attributes, name, value)
@@ -166,7 +168,7 @@ class Soft:
     def _require_whole(self) -> None:
         """SOFT has no end marker of its own, so a cut between two entities shows only in what was promised."""
         name = self._text.name
-        if not self._text.ends_in_newline and not any(it.header for it in list(self._entities.values())[-1:]):
+        if not self._text.ends_in_newline and not self._ends_with_a_table:
             raise cut_off(name, "it ends within a line")
         held = {sample.accession for sample in self.of_kind("sample")}
         family = bool(self.of_kind("database") or held or self.of_kind("platform"))

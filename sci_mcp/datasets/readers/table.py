@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from typing import Any
 
 import numpy as np
 
-from sci_mcp.datasets.cells import Cells, NotANumber, Values
+from sci_mcp.datasets.cells import Cells, NotANumber
 from sci_mcp.datasets.draft import Draft, Options, Reading
 from sci_mcp.datasets.layout import Sheet, add_column, stem_of
 from sci_mcp.datasets.matrix import Columns, Rows, in_parallel, write_matrix
@@ -65,18 +66,20 @@ class _Reader:
         names = [self._header[at] for at in self._others]
         if self._headed.described or any(self._is_known(name) for name in names):
             return False
-        worded = any(not self._survey.is_numeric(at) for at in self._others) or look_like_symbols(names)
-        labelled = is_a("sample_id", self._header[self._id]) and worded and not look_like_symbols(self._ids)
-        if self._header[self._id].lower() != "sample":  # UCSC Xena heads its column of genes with this word
-            labelled = is_a("sample_id", self._header[self._id]) and (worded or len(names) > len(self._ids))
+        corner = self._header[self._id]
+        has_labels = not all(map(self._survey.is_numeric, self._others))
+        if corner.lower() == "sample":  # UCSC Xena heads its column of genes with this word
+            labelled = has_labels
+        else:
+            labelled = is_a("sample_id", corner) and (has_labels or len(names) > len(self._ids))
         known = sum(bool(GSM.match(it)) or loose(it) in self._options.known_samples for it in self._ids[:1000])
-        return labelled or known > min(len(self._ids), 1000) / 2
+        return labelled or known > max(min(len(self._ids), 1000) / 2, 1)
 
     def samples_in_columns(self) -> Draft:
         kind, columns, ids = self._samples()
         self._require_distinct(ids, "column")
         decimal = self._grid.decimal(columns)
-        aside = [at for at in self._others if at not in {*columns}] if len(columns) < len(self._others) else []
+        aside = sorted({*self._others} - {*columns} - self._passed_over(columns))
         described: dict[int, list[str]] = {at: [] for at in aside}
 
         def parse(cells: Cells) -> tuple[list[list[str]], Rows]:
@@ -107,8 +110,9 @@ class _Reader:
         matrix = Columns(self._reading)
         for cells in self._grid.blocks():
             try:
-                block: Values = np.empty((cells.rows, 0))
-                block = cells.numbers([at + 1 for at in chosen], decimal).values if chosen else block
+                block = (
+                    cells.numbers([at + 1 for at in chosen], decimal).values if chosen else np.empty((cells.rows, 0))
+                )
             except NotANumber as error:
                 raise self._explained(error, cells) from None
             for values in block:
@@ -116,7 +120,8 @@ class _Reader:
         folder = self._reading.new_folder()
         matrix.write(folder, self._ids)
         draft = Draft(folder, "table", {"sample_id": self._ids, "title": [*self._ids]}, {"feature_id": names})
-        for at in sorted({*self._others} - {*chosen}):
+        others = {*self._others} - {*chosen}
+        for at in sorted(others if self._options.samples_in else others - self._passed_over(chosen)):
             draft.characteristics.append(add_column(draft.samples, self._header[at], self._grid.column(at)))
         self._describe_features(draft, {})
         draft.notes.append("Each row was read as a sample: columns of numbers are features, the rest characteristics.")
@@ -152,9 +157,8 @@ class _Reader:
     def _samples(self) -> tuple[str, list[int], list[str]]:
         """The kind of table, the columns of values and their sample ids."""
         chosen = self._chosen()
-        for quantifier in WORDS["quantifiers"]:
-            if {*quantifier["header"]} <= {*self._header}:
-                return self._quantified(quantifier["tool"], quantifier["measures"], chosen)
+        if quantifier := self._quantifier():
+            return self._quantified(quantifier["tool"], quantifier["measures"], chosen)
         columns = chosen or [at for at in self._others if self._could_be_a_sample(at)]
         statistics = [self._header[at] for at in columns if is_a("statistic", self._header[at])]
         if statistics and not chosen:
@@ -200,6 +204,18 @@ class _Reader:
                 )
             found.update(named)
         return sorted(found)
+
+    def _passed_over(self, chosen: list[int]) -> set[int]:
+        """The samples that `columns` leaves out. They go nowhere, so that one file can be split into two cohorts."""
+        if not self._options.columns or self._quantifier():
+            return set()
+        rest = {at for at in {*self._others} - {*chosen} if self._could_be_a_sample(at)}
+        if rest := {at for at in rest if not is_a("statistic", self._header[at])}:
+            self._notes.append(f"Left out by `columns`: {some(self._header[at] for at in sorted(rest))}.")
+        return rest
+
+    def _quantifier(self) -> dict[str, Any] | None:
+        return next((tool for tool in WORDS["quantifiers"] if {*tool["header"]} <= {*self._header}), None)
 
     def _is_known(self, name: str) -> bool:
         return bool(gsm_in(name)) or loose(name) in self._options.known_samples

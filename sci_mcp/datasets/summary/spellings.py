@@ -43,4 +43,4 @@ def _is_a_slip(a: str, b: str) -> bool:
 
 
 def _same_stem(a: str, b: str) -> bool:
-    return a.isalpha() and Prefix.similarity(a, b) >= max(9, len(a) - 2, len(b) - 2)
+    return a.isalpha() and Prefix.similarity(a, b) >= max(9, len(a) - 3, len(b) - 3)

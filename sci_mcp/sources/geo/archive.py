@@ -23,7 +23,9 @@ T = TypeVar("T")
 
 _SERVICE = Service("geo", per_second=20, concurrency=3)  # NCBI allows 50 a second here, apart from E-utilities
 _LISTING_SECONDS = 24 * 3600
-_ENTRY = re.compile(r'<a href="([^"/?:#]+)">[^<]*</a>(?:\s+\d{4}-\d\d-\d\d \d\d:\d\d\s+([\d.]+[KMGT]?))?', re.I)
+_ENTRY = re.compile(
+    r'<a href="([^"/?:#]+)">[^<]*</a>(?:\s+\d{4}-\d\d-\d\d \d\d:\d\d\s+([\d.]+[KMGT]?))?', re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)

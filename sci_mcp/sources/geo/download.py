@@ -17,7 +17,8 @@ from sci_mcp.sources.geo.archive import Archive
 from sci_mcp.sources.geo.records import Records
 from sci_mcp.sources.geo.supplementary import Supplement, shown
 from sci_mcp.sources.intake import roles
-from sci_mcp.sources.intake.admit import Arrival, admit
+from sci_mcp.sources.intake.admit import admit
+from sci_mcp.sources.intake.arrival import Arrival
 from sci_mcp.sources.intake.report import report
 from sci_mcp.sources.intake.shelf import Shelf
 from sci_mcp.sources.intake.work import reading_for
@@ -43,7 +44,8 @@ class Delivery(Entry):
     origins: dict[str, list[str]]
     """For each dataset, the checksums of the files it was made from."""
     warnings: list[str] = []
-    supplementary_files: list[dict[str, Any]] = []
+    supplementary_files: list[dict[str, Any]] | None = []
+    """None if they could not be listed."""
 
     @property
     def key(self) -> str:
@@ -69,7 +71,8 @@ async def download(call: Call, order: Order) -> dict[str, Any]:
         delivery.warnings += admitted.warnings
         delivery.origins = {it.name: _checksums(it) for it in datasets} if admitted.complete else {}
         await to_thread.run_sync(call.record.entries.add, delivery)
-    result = await report(shelf, datasets, delivery.warnings, qc=order.qc)
+    warnings = delivery.warnings + _without_values(datasets, delivery.supplementary_files)
+    result = await report(shelf, datasets, warnings, qc=order.qc)
     return result | ({"supplementary_files": delivery.supplementary_files} if delivery.supplementary_files else {})
 
 
@@ -112,15 +115,20 @@ async def _arrivals(
     for arrival in arrivals:
         await records.annotate(arrival, accession)
     delivery.warnings = await records.add_counts(arrivals, accession)
-    if accession.kind != "GPL" and (empty := [it.draft for it in arrivals if not it.draft.feature_ids]):
-        samples = counted(sum(len(draft.sample_ids) for draft in empty), "sample")
+    if accession.kind != "GPL" and not all(arrival.has_values for arrival in arrivals):
         try:
             delivery.supplementary_files = shown(await supplement.listed())
-            where = "Pass names from `supplementary_files` as `files`."
-            where = where if delivery.supplementary_files else "It has no supplementary files either."
         except Unavailable as error:
-            where = f"Its supplementary files could not be listed. {error.message}"
-        delivery.warnings.append(
-            f"GEO's table for {some(it.label for it in empty)} has no values, only {samples}. {where}"
-        )
+            delivery.supplementary_files = None
+            delivery.warnings.append(f"The supplementary files could not be listed. {error.message}")
     return arrivals
+
+
+def _without_values(datasets: list[Dataset], files: list[dict[str, Any]] | None) -> list[str]:
+    if not (empty := [dataset for dataset in datasets if not dataset.has_values and dataset.accession[:3] != "GPL"]):
+        return []
+    samples = counted(sum(dataset.n_samples for dataset in empty), "sample")
+    said = f"GEO's table for {some(dataset.name for dataset in empty)} has no values, only {samples}."
+    if files is None:
+        return [said]
+    return [f"{said} Pass names from `supplementary_files` as `files`." if files else f"{said} It has no other files."]

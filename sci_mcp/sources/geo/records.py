@@ -17,7 +17,7 @@ from sci_mcp.errors import BadData, Denied, InvalidInput, NotFound, TooLarge, Un
 from sci_mcp.record.datasets import Origin
 from sci_mcp.sources.geo.accession import SITE, Accession
 from sci_mcp.sources.geo.archive import Archive, Fetched
-from sci_mcp.sources.intake.admit import Arrival
+from sci_mcp.sources.intake.arrival import Arrival
 
 _COUNTS = f"{SITE}/download/?type=rnaseq_counts"
 _HUMAN_GENES = "Human.GRCh38.p13.annot.tsv.gz"

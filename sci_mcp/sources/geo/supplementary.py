@@ -1,5 +1,6 @@
 """A record's supplementary files: which there are, and datasets from those that are asked for."""
 
+import re
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -17,7 +18,7 @@ from sci_mcp.datasets.wording import counted, some
 from sci_mcp.errors import BadData, InvalidInput, NotFound, Unavailable, did_you_mean
 from sci_mcp.sources.geo.accession import Accession
 from sci_mcp.sources.geo.archive import Archive, Fetched, Listed
-from sci_mcp.sources.intake.admit import Arrival
+from sci_mcp.sources.intake.arrival import Arrival
 from sci_mcp.sources.intake.work import keep_files
 
 _MOST_SHOWN = 25
@@ -40,6 +41,7 @@ class Supplement:
         """`described` is the record itself, one part a platform."""
         self._archive, self._accession, self._described = archive, accession, described
         self._samples = _stacked([arrival.draft.samples for arrival in described])
+        self._characteristics = [*dict.fromkeys(name for it in described for name in it.draft.characteristics)]
         known = sheets.names_in({name: self._samples[name] for name in ("sample_id", "title")})
         self._reading = replace(reading, options=replace(reading.options, known_samples=known))
 
@@ -92,42 +94,42 @@ class Supplement:
         record = self._described[0].draft
         origins = [file.origin for file in fetched]
         origins += [origin.model_copy(update={"gave": "samples"}) for it in self._described for origin in it.origins]
-        characteristics = [name for arrival in self._described for name in arrival.draft.characteristics]
+        drafts = [*found.drafts, *([self._of_other_files(found)] if found.unread else [])]
+        fills_the_series = len(drafts) == 1 and not any(it.draft.feature_ids for it in self._described)
         arrivals = []
-        for draft in found.drafts:
-            if not draft.sparse and draft.sample_ids:
-                sheets.join_geo_samples(draft, self._samples, characteristics)
-            elif (sample := gsm_in(draft.label)) in self._samples["sample_id"]:
-                draft.samples["geo_accession"] = [sample] * len(draft.sample_ids)
-            named = all(map(gsm_in, draft.samples.get("geo_accession", draft.sample_ids) or [""]))
-            arrivals.append((draft, frozenset() if named and not draft.set_aside.get("columns") else None))
-        if found.unread:
-            arrivals.append((self._of_other_files(found, characteristics), None))
-        result = []
-        for draft, may_hold in arrivals:
+        for draft in drafts:
+            named = draft.kind != "files" and self._describe(draft)
             part = draft.label.removeprefix(record.accession).strip("._-")
-            takes_its_name = len(arrivals) == 1 and not any(it.draft.feature_ids for it in self._described)
-            draft.label = record.accession if takes_its_name and draft.has_values else f"{record.accession}_{part}"
-            draft.accession, draft.about = record.accession, record.about
+            draft.label, draft.accession, draft.about = f"{record.accession}_{part}", record.accession, record.about
             identity = f"{record.accession} files:{part}" + (f" {sorted(patterns)}" if len(fetched) > 1 else "")
-            held = self._may_hold(fetched) if may_hold is None else may_hold
-            result.append(Arrival(draft, identity, origins, may_hold=held))
-        return result
+            arrival = Arrival(draft, identity, origins, may_hold=frozenset() if named else self._may_hold(fetched))
+            arrival.preferred = record.accession if fills_the_series and draft.has_values else ""
+            arrivals.append(arrival)
+        return arrivals
+
+    def _describe(self, draft: Draft) -> bool:
+        """Join GEO's samples to a table's. Returns whether every one of them is then known by its accession."""
+        if not draft.sparse and draft.sample_ids:
+            sheets.join_geo_samples(draft, self._samples, self._characteristics)
+        elif (sample := gsm_in(draft.label)) in self._samples["sample_id"]:
+            draft.samples["geo_accession"] = [sample] * len(draft.sample_ids)
+        return draft.has_values and all(map(gsm_in, draft.samples.get("geo_accession", draft.sample_ids)))
 
     def _may_hold(self, fetched: list[Fetched]) -> frozenset[str]:
         owners = [gsm_in(file.source.name) for file in fetched]
         return frozenset(owners if all(owners) else [*self._samples["sample_id"], str(self._accession)])
 
-    def _of_other_files(self, found: files.Found, characteristics: list[str]) -> Draft:
+    def _of_other_files(self, found: files.Found) -> Draft:
         folder = self._reading.new_folder()
         write_matrix(folder, self._samples["sample_id"])
         draft = Draft(folder, "files", {**self._samples}, {"feature_id": [], "symbol": []}, "files")
-        draft.characteristics = list(dict.fromkeys(characteristics))
+        draft.characteristics = self._characteristics
         keep_files(draft, [source for source, _ in found.unread])
-        why = found.unread[0][1]
+        error = found.unread[0][1]
+        why = re.sub(r"`[^`]*\d[^`]*`", "a cell", error.message)  # notes are shown of sealed datasets too
         draft.notes.append(
             f"Kept as they are in {layout.KEPT}/, for code to read: {counted(len(found.unread), 'file')} that gave no "
-            f"matrix. {why.message} {why.hint}"
+            f"matrix. {why}"
         )
         return draft
 

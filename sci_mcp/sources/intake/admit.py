@@ -1,35 +1,17 @@
-"""Admitting drafts: each gets a name that overwrites nothing, and none opens the values of a sealed sample."""
+"""Admitting drafts to the project, so that none opens the values of a sealed sample."""
 
-import itertools
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from sci_mcp.datasets import layout
-from sci_mcp.datasets.draft import Draft, Reading
+from sci_mcp.datasets.draft import Reading
 from sci_mcp.datasets.finish import finish, matrix_of, with_samples
 from sci_mcp.datasets.overlap import Cohort, shared
 from sci_mcp.datasets.wording import counted, some
-from sci_mcp.errors import BadData, Denied, InvalidInput
-from sci_mcp.record.datasets import Dataset, Origin, Role, SharedSample
+from sci_mcp.errors import Denied
+from sci_mcp.record.datasets import Dataset, Role, SharedSample
 from sci_mcp.sources.intake import roles
+from sci_mcp.sources.intake.arrival import Arrival, choose_name
 from sci_mcp.sources.intake.shelf import Shelf
-
-
-@dataclass
-class Arrival:
-    draft: Draft
-    identity: str
-    origins: list[Origin]
-    name: str | None = None
-    """The caller's choice, which is used or refused. The draft's label gives way to another if it is taken."""
-    originals: list[Path] = field(default_factory=list)
-    """The user's files that hold the values."""
-    may_hold: frozenset[str] = frozenset()
-    """GEO samples whose values may be in it under names that do not show it."""
-
-    @property
-    def has_values(self) -> bool:
-        return bool(self.draft.feature_ids) or (self.draft.folder / layout.KEPT).exists()
 
 
 @dataclass
@@ -63,68 +45,34 @@ class _Admission:
         self._datasets = shelf.datasets()
 
     def run(self, asked: Role | None) -> Dataset:
-        name = self._name()
+        name, warnings = choose_name(self._shelf, self._arrival, [it.name for it in self._admitted.datasets])
+        self._admitted.warnings += warnings
         earlier = self._datasets.get(name)
-        if earlier and earlier.n_features and not self._arrival.has_values and self._shelf.is_whole(earlier):
-            return roles.relabel(self._shelf, earlier, asked)  # its values came from supplementary files
+        own = earlier if earlier and not earlier.imported else None
+        if own and own.has_values and not self._arrival.has_values and self._shelf.is_whole(own):
+            return roles.relabel(self._shelf, own, asked)  # its values came from supplementary files
         roles.require_seal_kept(earlier, asked)
-        others = [it for it in self._datasets.values() if it.name != name]
-        matches, twins = self._matches(others), self._twins(others)
+        others = [it for it in self._datasets.values() if it.name != name and (it.sealed or it.has_values)]
+        matches, twins = self._matches(others), [other for other in others if self._is_twin(other)]
         role = asked or (earlier.role if earlier else self._inherited(twins, matches))
-        stays_open = bool(earlier and earlier.frozen and not earlier.imported and role == "validation")
-        sealing = role == "validation" and not stays_open
+        unsealed = own if own and own.frozen and role == "validation" and self._is_same_data(own) else None
+        sealing = role == "validation" and not unsealed
         if not sealing and self._arrival.has_values:
-            matches = self._withhold(matches, twins)
+            matches = self._withhold(matches, [twin for twin in twins if twin.sealed])
         dataset = self._finished(name, role, matches, twins)
-        if earlier and stays_open:
+        if unsealed:
             kept = ("frozen", "vault", "read_before_sealing", "read_by")
-            dataset = dataset.model_copy(update={key: getattr(earlier, key) for key in kept})
+            dataset = dataset.model_copy(update={key: getattr(unsealed, key) for key in kept})
         if sealing:
-            dataset.hidden = earlier.hidden if earlier and earlier.sealed else []
-            dataset = roles.sealed(self._shelf, dataset, self._arrival.originals)
-        if earlier and self._is_unchanged(earlier, dataset):
-            return earlier
+            dataset.hidden = own.hidden if own else []
+            dataset = roles.sealed(self._shelf, dataset)
+        if own and self._is_unchanged(own, dataset):
+            return own
         return roles.install(self._shelf, dataset, self._draft.folder)
 
-    def _name(self) -> str:
-        wanted = self._arrival.name or layout.safe_name(self._draft.label)
-        names = itertools.chain([wanted], (f"{wanted}-{number}" for number in itertools.count(2)))
-        name = next(name for name in names if self._is_free(name))
-        if name != wanted:
-            taken = (
-                f"{self._shelf.call.project.data_name}/{wanted} holds other or edited files, which are not overwritten"
-            )
-            if self._arrival.name:
-                raise InvalidInput(f"{taken}.", f"Choose another name, such as {name}.")
-            self._admitted.warnings.append(f"{taken}, so this dataset is called {name}.")
-        return name
-
-    def _is_free(self, name: str) -> bool:
-        folder = self._shelf.open_folder(name)
-        if (earlier := self._datasets.get(name)) is None:
-            clashes = name.lower() in map(str.lower, self._datasets)  # some file systems ignore case
-            return not clashes and (self._shelf.holds_only(folder, {}) or self._is_a_copy(folder))
-        same_record = bool(earlier.accession) and earlier.accession == self._draft.accession
-        fills_in = same_record and not (earlier.n_features and self._arrival.has_values) and not _keeps_files(earlier)
-        if earlier.identity != self._arrival.identity and not fills_in:
-            return False
-        if earlier in self._admitted.datasets:
-            return False
-        return self._shelf.holds_only(folder, {} if earlier.sealed else earlier.files) or self._is_a_copy(folder)
-
-    def _is_a_copy(self, folder: Path) -> bool:
-        """Of this very dataset, unedited: it came with a cloned project, or a kill kept it out of the record."""
-        if folder.is_symlink() or not (folder / layout.DESCRIPTION).is_file():
-            return False
-        try:
-            description = self._shelf.description(folder)
-            same = [it["sha256"] for it in description["origins"]] == [it.sha256 for it in self._arrival.origins]
-            files = description["files"] | {
-                layout.DESCRIPTION: self._shelf.call.record.digests.of(folder / layout.DESCRIPTION)
-            }
-        except (BadData, KeyError, TypeError):
-            return False
-        return same and self._shelf.holds_only(folder, files)
+    def _is_same_data(self, earlier: Dataset) -> bool:
+        """A GEO record is the same cohort after an update; a local file that changed may hold anything."""
+        return not self._arrival.originals or self._from_same_file(earlier)
 
     def _cohort(self) -> Cohort:
         return Cohort(self._draft.samples, self._draft.features, matrix_of(self._draft))
@@ -132,7 +80,7 @@ class _Admission:
     def _matches(self, others: list[Dataset]) -> list[SharedSample]:
         cohort, matches = self._cohort(), []
         for other in others:
-            if cohort.accessions and (other.sealed or other.n_features or _keeps_files(other)):
+            if self._draft.sample_ids:
                 theirs, same_file = self._shelf.cohort(other), self._from_same_file(other)
                 for here, (there, by) in shared(cohort, theirs).items():
                     sample, known_as = self._draft.sample_ids[here], theirs.samples["sample_id"][there]
@@ -141,19 +89,21 @@ class _Admission:
         return matches
 
     def _from_same_file(self, other: Dataset) -> bool:
-        ours, theirs = ({it.sha256 for it in side.origins if it.gave == "values"} for side in (self._arrival, other))
-        return bool(ours & theirs)
+        return any(it.gave == "values" and it.sha256 in other.value_checksums for it in self._arrival.origins)
 
-    def _twins(self, others: list[Dataset]) -> list[Dataset]:
-        """Sealed datasets whose values it may hold in a form that cannot be told apart sample by sample."""
-
-        def is_twin(other: Dataset) -> bool:
-            geo_file = self._draft.kind in ("series_matrix", "family_soft")  # these name every sample
-            same_file = bool(self._arrival.originals) and self._from_same_file(other) and not geo_file
-            same_series = bool(self._arrival.may_hold) and other.accession == self._draft.accession
-            return same_file or same_series or not self._arrival.may_hold.isdisjoint(other.accessions)
-
-        return [other for other in others if other.sealed and is_twin(other)]
+    def _is_twin(self, other: Dataset) -> bool:
+        """Whether the two may hold the same values in a form that cannot be compared sample by sample."""
+        may_hold, ours, theirs = self._arrival.may_hold, self._reading.options.stated(), other.options
+        if not may_hold.isdisjoint([*other.accessions, *other.may_hold, other.accession]):
+            return True
+        if not {*other.may_hold}.isdisjoint(self._cohort().accessions):
+            return True
+        names_every_sample = self._draft.kind in ("series_matrix", "family_soft")
+        if not self._arrival.originals or names_every_sample or not self._from_same_file(other):
+            return False
+        by_columns = "columns" in ours and "columns" in theirs and "samples_in" not in ours | theirs
+        same_kind = self._draft.kind == other.summary.get("kind") == "table"
+        return not ((by_columns and same_kind) or ours.get("sheet") != theirs.get("sheet"))
 
     def _inherited(self, twins: list[Dataset], matches: list[SharedSample]) -> Role | None:
         """Another file of a series has the series' role."""
@@ -194,10 +144,12 @@ class _Admission:
             path=f"{call.project.data_name}/{name}",
             accession=draft.accession,
             identity=self._arrival.identity,
+            options=self._reading.options.stated(),
             role=role,
             shared=matches if self._arrival.has_values else [],
-            twins=[twin.name for twin in twins],
-            accessions=[accession for accession in self._cohort().accessions if accession],
+            twins=[twin.name for twin in twins if self._arrival.has_values],
+            accessions=[*dict.fromkeys(filter(None, self._cohort().accessions))],
+            may_hold=sorted(self._arrival.may_hold),
             origins=self._arrival.origins,
             files=finished.files,
             n_features=len(draft.feature_ids),
@@ -210,8 +162,4 @@ class _Admission:
     def _is_unchanged(self, earlier: Dataset, dataset: Dataset) -> bool:
         facts = {"files", "role", "sealed", "hidden", "read_before_sealing", "identity"}
         same = earlier.model_dump(include=facts) == dataset.model_dump(include=facts)
-        return same and not earlier.imported and self._shelf.is_whole(earlier)
-
-
-def _keeps_files(dataset: Dataset) -> bool:
-    return any(name.startswith(f"{layout.KEPT}/") for name in dataset.files)
+        return same and self._shelf.is_whole(earlier)

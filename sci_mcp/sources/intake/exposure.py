@@ -1,26 +1,30 @@
-"""Whether the agent has had values before it, which decides if a validation dataset is independent."""
+"""Whether the agent has had a dataset's values before it, which decides if it can be an independent validation."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from sci_mcp.calls import Call
 from sci_mcp.datasets import layout
 from sci_mcp.errors import Unavailable
-from sci_mcp.record.datasets import Origin
+from sci_mcp.record.datasets import Dataset, shared_samples
+from sci_mcp.record.runs import Run
+from sci_mcp.sources.intake.shelf import Shelf
 
 _DESIGN_FILES = (layout.SAMPLES, layout.FEATURES, layout.DESCRIPTION)
 _BLIND_TOOLS = ("dataset_add", "geo_download", "dataset_unseal")
 _MOST_FILES_SEARCHED = 200_000
 
 
-def copies_of(call: Call, origins: Iterable[Origin]) -> list[Path]:
-    """Every readable file with the same content as one that the values came from."""
-    wanted = {origin.sha256: origin.size for origin in origins if origin.gave == "values"}
-    sizes = {*wanted.values()}
-    candidates = (path for path, size in _readable_files(call) if size in sizes)
-    return [path for path in candidates if os.access(path, os.R_OK) and call.record.digests.of(path) in wanted]
+def originals_of(call: Call, dataset: Dataset) -> list[Path]:
+    """The local files that its values came from, and every readable file with the same content as a source."""
+    sources = [origin for origin in dataset.origins if origin.gave == "values"]
+    sizes, checksums = {origin.size for origin in sources}, dataset.value_checksums
+    alike = (path for path, size in _readable_files(call) if size in sizes and os.access(path, os.R_OK))
+    copies = {path for path in alike if call.record.digests.of(path) in checksums}
+    return sorted(copies | {call.project.resolve(origin.source) for origin in sources if origin.is_local})
 
 
 def _readable_files(call: Call) -> Iterator[tuple[Path, int]]:
@@ -37,38 +41,91 @@ def _readable_files(call: Call) -> Iterator[tuple[Path, int]]:
         yield from files
 
 
-def how_read(call: Call, originals: list[Path], folder: Path | None, checksums: set[str]) -> str:
-    """How the values in some files, or in an open dataset's folder, reached the agent; empty if they did not."""
-    if not originals and folder is None:
-        return ""
-    names = {call.project.name_of(path) for path in originals}
-    prefixes = (f"{call.project.name_of(folder)}/", f"{call.project.data_name}/{folder.name}/") if folder else ()
+@dataclass(frozen=True)
+class _Holders:
+    """The files that hold, or held, a dataset's values."""
 
-    def holds_values(path: str, sha256: str | None = None) -> bool:
-        in_folder = path.startswith(prefixes) and path.rpartition("/")[2] not in _DESIGN_FILES
-        return in_folder or path in names or sha256 in checksums
+    names: set[str]
+    checksums: set[str]
+    folders: tuple[str, ...]
+    but_for: tuple[str, ...]
 
+    def include(self, path: str, sha256: str | None = None) -> bool:
+        in_folder = path.startswith(self.folders) and path.rpartition("/")[2] not in self.but_for
+        return in_folder or path in self.names or sha256 in self.checksums
+
+
+def how_exposed(shelf: Shelf, dataset: Dataset, originals: list[Path]) -> str:
+    """How the values of a dataset that is about to be sealed have reached the agent; empty if they have not."""
+    call, folder = shelf.call, shelf.open_folder(dataset.name)
+    history = call.record.entries.history(Dataset, dataset.name)
+    opened = [entry for entry in history if not entry.sealed and entry.has_values]
+    same_reading = all((it.options, it.n_samples) == (dataset.options, dataset.n_samples) for it in opened)
+    holders = _Holders(
+        {call.project.name_of(path) for path in originals},
+        dataset.value_checksums,
+        (f"{call.project.name_of(folder)}/", f"{dataset.path}/") if opened else (),
+        _DESIGN_FILES if same_reading else (),  # read another way, today's values were once in the other sheets
+    )
     runs = call.record.runs.all()
+    reasons = (
+        _in_history(history),
+        _in_other_datasets(shelf.datasets() | {dataset.name: dataset}, dataset),
+        _in_the_record(call, runs, holders),
+        _unrecorded(runs, [*originals, *([folder] if opened else [])]),
+    )
+    return next((reason for found in reasons for reason in found), "")
+
+
+def _in_history(history: list[Dataset]) -> Iterator[str]:
+    for entry in history:
+        if entry.read_before_sealing:
+            yield entry.read_by or "an earlier entry says so"
+        if entry.frozen:
+            yield "it was unsealed before"
+        if entry.imported and not entry.sealed and entry.has_values:
+            yield "it was open in an imported record"
+
+
+def _in_other_datasets(datasets: dict[str, Dataset], dataset: Dataset) -> Iterator[str]:
+    """If only some samples are shared, the rest can still be independent; the record lists which."""
+    matches = [it for it in shared_samples(datasets, dataset.name) if it.by != "name"]
+    opened = [it for it in matches if not datasets[it.dataset].sealed]
+    if opened and len({it.sample for it in opened}) >= dataset.n_samples:
+        yield f"all its samples are open in {', '.join(sorted({it.dataset for it in opened}))}"
+    for other in datasets.values():
+        if not other.sealed and other is not dataset and (other.name in dataset.twins or dataset.name in other.twins):
+            yield f"its samples may be open in {other.name}"
+        if any(it.gave != "values" and it.is_local and it.sha256 in dataset.value_checksums for it in other.origins):
+            yield f"its file was the sample sheet or annotation of {other.name}"
+
+
+def _in_the_record(call: Call, runs: list[Run], holders: _Holders) -> Iterator[str]:
     for run in runs:
         for verb, uses in (("read", run.read), ("wrote", run.wrote)):
-            if used := next((it for it in uses if holds_values(it.path, it.sha256)), None):
-                return f"run {run.id} {'possibly ' if used.possible else ''}{verb} {used.path}"
+            for used in (it for it in uses if holders.include(it.path, it.sha256)):
+                yield f"run {run.id} {'possibly ' if used.possible else ''}{verb} {used.path}"
     for version in call.record.artifacts.history():
-        if any(holds_values(it.path, it.sha256) for it in version.maker.inputs):
-            return f"{version.path} was made from it"
-        if version.maker.by == "tool" and holds_values(version.path, version.sha256):
-            return f"{version.maker.tool} wrote {version.path}"
-    for entry in call.record.audit.entries():
+        if any(holders.include(it.path, it.sha256) for it in version.maker.inputs):
+            yield f"{version.path} was made from it"
+        if version.maker.by == "tool" and holders.include(version.path, version.sha256):
+            yield f"{version.maker.tool} wrote {version.path}"
+    for entry in call.record.audit.entries() if holders.names or holders.folders else ():
         allowed = entry["event"] == "decision" and (entry.get("kind"), entry.get("action")) == ("read", "allow")
-        if allowed and entry.get("tool") not in _BLIND_TOOLS and holds_values(str(entry.get("subject"))):
-            return f"{entry.get('tool')} read {entry['subject']}"
-    if busy := next((run for run in runs if run.status in ("running", "queued") and not run.imported), None):
-        raise Unavailable(
-            f"Run {busy.id} is still going and can read these values, so they cannot be sealed yet.",
-            "Wait for it with `job_wait`, or cancel it, then try again.",
-        )
-    since = min((path.stat().st_mtime for path in (*originals, folder) if path and path.exists()), default=0)
+        if allowed and entry.get("tool") not in _BLIND_TOOLS and holders.include(str(entry.get("subject"))):
+            yield f"{entry.get('tool')} read {entry['subject']}"
+
+
+def _unrecorded(runs: list[Run], readable: list[Path]) -> Iterator[str]:
+    """Runs that could read the values, and whose reads the record does not know."""
+    if not readable:
+        return
+    since = min((path.stat().st_mtime for path in readable if path.exists()), default=0)
     for run in runs:
-        if run.status == "interrupted" and not run.read and datetime.fromisoformat(run.started).timestamp() > since:
-            return f"run {run.id} could read it, and stopped before its reads were recorded"
-    return ""
+        if run.status in ("running", "queued") and not run.imported:
+            raise Unavailable(
+                f"Run {run.id} is still going and can read these values, so they cannot be sealed yet.",
+                "Wait for it with `job_wait`, or cancel it, then try again.",
+            )
+        if run.status == "interrupted" and datetime.fromisoformat(run.started).timestamp() > since:
+            yield f"run {run.id} could read it, and stopped before its reads were recorded"

@@ -14,7 +14,8 @@ from sci_mcp.datasets.wording import counted, some
 from sci_mcp.errors import BadData, InvalidInput, NotFound, TooLarge, did_you_mean
 from sci_mcp.files import open_regular, regular_files
 from sci_mcp.record.datasets import Origin, Role
-from sci_mcp.sources.intake.admit import Admitted, Arrival, admit
+from sci_mcp.sources.intake.admit import Admitted, admit
+from sci_mcp.sources.intake.arrival import Arrival
 from sci_mcp.sources.intake.report import report
 from sci_mcp.sources.intake.shelf import Shelf
 from sci_mcp.sources.intake.work import reading_for
@@ -79,11 +80,14 @@ class _Adder:
         return admitted
 
     def _allowed(self, path: str | Path) -> Path:
-        """A sealed original may be added again, since what comes of it is sealed too."""
+        """A sealed original may be added again, since what comes of it is sealed too. It may not be read in another
+        way: the values could then come out as characteristics, or in an error's message."""
         resolved = self._call.project.resolve(path)
-        if resolved in self._sealed and self._addition.role in (None, "validation"):
-            self._call.require(self._call.policy.decide_read(self._call.project, resolved))
-            return resolved
+        if (owner := self._sealed.get(resolved)) and self._addition.role in (None, "validation"):
+            before, now = self._shelf.datasets()[owner].options, self._addition.options.stated()
+            if before | {"sheet": None} == now | {"sheet": None}:
+                self._call.require(self._call.policy.decide_read(self._call.project, resolved))
+                return resolved
         return self._call.readable(path)
 
     def _role(self, sources: list[Source]) -> Role | None:
@@ -146,7 +150,7 @@ class _Adder:
         identity = " ".join(filter(None, (f"file:{self._call.project.name_of(whole)}", sheet, part)))
         draft.label += f"_{sheet}" if sheet else ""
         name = f"{name}-{part}"[:100] if name and part else name
-        return Arrival(draft, identity, origins, name, [source.path for source in sources])
+        return Arrival(draft, identity, origins, name, originals=[source.path for source in sources])
 
 
 def _remark(draft: Draft) -> None:

@@ -4,12 +4,11 @@ import secrets
 from pathlib import Path
 
 from sci_mcp.calls import Call
-from sci_mcp.datasets import layout
 from sci_mcp.datasets.summary.design import design_only
 from sci_mcp.errors import Denied, InvalidInput, NotFound, did_you_mean
 from sci_mcp.record.datasets import Dataset, Role, shared_samples
 from sci_mcp.record.models import FileUse
-from sci_mcp.sources.intake.exposure import copies_of, how_read
+from sci_mcp.sources.intake.exposure import how_exposed, originals_of
 from sci_mcp.sources.intake.shelf import Shelf
 
 UNSEAL_FIRST = "Finish the model on the discovery data, save it under results/, and freeze it with `dataset_unseal`."
@@ -23,56 +22,29 @@ def require_seal_kept(dataset: Dataset | None, role: Role | None) -> None:
 def relabel(shelf: Shelf, dataset: Dataset, role: Role | None) -> Dataset:
     """Give a dataset that is on the shelf another role."""
     require_seal_kept(dataset, role)
-    if role in (None, dataset.role):
+    if role in (None, dataset.role) or dataset.sealed:
         return dataset
     folder = shelf.open_folder(dataset.name)
     changed = dataset.model_copy(update={"role": role, "frozen": [], "call": shelf.call.id})
     if role == "validation":
-        changed = sealed(shelf, changed, [])
+        changed = sealed(shelf, changed)
     changed.files = changed.files | shelf.write_role(folder, role)
     return install(shelf, changed, folder)
 
 
-def sealed(shelf: Shelf, dataset: Dataset, originals: list[Path]) -> Dataset:
+def sealed(shelf: Shelf, dataset: Dataset) -> Dataset:
     """The entry for a dataset that is about to be sealed, saying whether it can still be independent."""
-    call = shelf.call
-    history = call.record.entries.history(Dataset, dataset.name)
-    local = [
-        call.project.resolve(it.source) for it in dataset.origins if it.gave == "values" and "://" not in it.source
-    ]
-    hidden = sorted({*originals, *local, *copies_of(call, dataset.origins)})
-    was_open = any(not entry.sealed and _has_values(entry) for entry in history)
-    checksums = {origin.sha256 for origin in dataset.origins if origin.gave == "values"}
-    read_by = (
-        next((entry.read_by for entry in history if entry.read_before_sealing), "")
-        or ("it was unsealed before" if any(entry.frozen for entry in history) else "")
-        or ("it was open in an imported record" if was_open and any(it.imported for it in history) else "")
-        or _open_elsewhere(shelf.datasets() | {dataset.name: dataset}, dataset)
-        or how_read(call, hidden, shelf.open_folder(dataset.name) if was_open else None, checksums)
-    )
+    originals = originals_of(shelf.call, dataset)
+    read_by = how_exposed(shelf, dataset, originals)
     seal = {
         "sealed": True,
         "vault": secrets.token_hex(16),
-        "hidden": sorted({*dataset.hidden, *map(call.project.name_of, hidden)}),
+        "hidden": sorted({*dataset.hidden, *map(shelf.call.project.name_of, originals)}),
         "read_before_sealing": bool(read_by),
         "read_by": read_by,
         "summary": design_only(dataset.summary),
-        "imported": False,
     }
     return dataset.model_copy(update=seal)
-
-
-def _has_values(dataset: Dataset) -> bool:
-    return bool(dataset.n_features) or any(name.startswith(f"{layout.KEPT}/") for name in dataset.files)
-
-
-def _open_elsewhere(datasets: dict[str, Dataset], dataset: Dataset) -> str:
-    """If only some samples are shared, the rest can still be independent; the record lists which."""
-    matches = [it for it in shared_samples(datasets, dataset.name) if it.by != "name"]
-    opened = [it for it in matches if not datasets[it.dataset].sealed]
-    if opened and len({it.sample for it in opened}) >= dataset.n_samples:
-        return f"all its samples are open in {', '.join(sorted({it.dataset for it in opened}))}"
-    return ""
 
 
 def install(shelf: Shelf, dataset: Dataset, folder: Path) -> Dataset:

@@ -139,9 +139,9 @@ class Shelf:
         listed = sorted(zip(features["feature_id"], features["symbol"], strict=True))
         with replacing(self.design_folder(name) / layout.FEATURES) as stream:
             stream.writelines(map(layout.as_line, [("feature_id", "symbol"), *listed]))
-        with open_regular(folder / layout.SAMPLES) as samples:
-            with replacing(self.design_folder(name) / layout.SAMPLES) as stream:
-                shutil.copyfileobj(samples, stream)
+        design = self.design_folder(name) / layout.SAMPLES
+        with open_regular(folder / layout.SAMPLES) as samples, replacing(design) as stream:
+            shutil.copyfileobj(samples, stream)
 
     def remove_design(self, name: str) -> None:
         folder = self.design_folder(name)
