@@ -34,7 +34,7 @@ class Style:
 
     @classmethod
     def read(cls, path):
-        head, *parts = re.split(r"^#%% (\S+)\n", path.read_text(), flags=re.M)
+        head, *parts = re.split(r"^#%% (\S+)\n", path.read_text(), flags=re.MULTILINE)
         about = tomllib.loads(head.removeprefix("#% ").replace("; ", "\n"))
         sections = dict(zip(parts[::2], parts[1::2], strict=True))
         return cls(path.name.partition(".")[0], "run_r" if path.suffix == ".R" else "run_python", about, sections)
@@ -152,7 +152,11 @@ def main():
     mirror.close()
     done = [it for it in outcomes if it]
     groups = {"Styles that the rules were developed on": False, "Styles written afterwards": True}
-    met = [summarise(title, its) for title, later in groups.items() if (its := [it for it in done if it.style.later == later])]
+    met = [
+        summarise(title, its)
+        for title, later in groups.items()
+        if (its := [it for it in done if it.style.later == later])
+    ]
     sys.exit(0 if all(met) and len(done) == len(outcomes) else 1)
 
 

@@ -17,8 +17,8 @@ by_gene <- function(x, symbol) avereps(x[!is.na(symbol) & symbol != "", ], symbo
 train <- arrays("GSE55235", "disease state")
 x <- by_gene(normalizeQuantiles(train$x), train$symbol)
 y <- train$y
-table <- topTable(eBayes(lmFit(x, cbind(1, y))), 2, number = Inf, sort.by = "none")
-candidates <- sort(rownames(table)[table$adj.P.Val < 0.05 & abs(table$logFC) > 1], method = "radix")
+table <- topTable(eBayes(lmFit(x, cbind(1, y))), 2, number = Inf)
+candidates <- rownames(table)[table$adj.P.Val < 0.05 & abs(table$logFC) > 1]
 cv <- glmnet::cv.glmnet(t(x[candidates, ]), y, family = "binomial", foldid = rep(1:5, 4))
 beta <- coef(cv, s = "lambda.min")[, 1]
 beta <- beta[beta != 0]

@@ -77,7 +77,8 @@ def test_r_variables_carry_only_their_own_past(lab):
         ("run_r", ["library(stats4)", "set.seed(1)", "z <- 1", "runif(1)", "options(digits = 3)",
                    "mle; cat(runif(1), file = 'results/out.txt')"]),
         ("run_python", ["import random", "random.seed(1)", "z = 1", "random.random()",
-                        "import os\nos.environ['MODE'] = 'a'", "print(random.random(), file=open('results/out.txt', 'w'))"]),
+                        "import os\nos.environ['MODE'] = 'a'",
+                        "print(random.random(), file=open('results/out.txt', 'w'))"]),
     ],
 )  # fmt: skip
 def test_replay_needs_the_runs_that_only_set_things_up(agent, tool, runs):
@@ -106,7 +107,9 @@ def test_staleness_follows_content_through_every_step(lab):
     assert state(lab, "results/report.md") == "completed"
 
     source.write_text("3 2 1\n")
-    assert [state(lab, f"results/{it}") for it in ("bar.pdf", "report.md", "other.txt")] == ["stale"] * 2 + ["completed"]
+    assert [state(lab, f"results/{it}") for it in ("bar.pdf", "report.md", "other.txt")] == ["stale"] * 2 + [
+        "completed"
+    ]
     lab.r(summarise)
     assert state(lab, "results/bar.pdf") == "completed"
 

@@ -71,7 +71,9 @@ def interpreted(tmp_path, report):
 
 def test_python_gives_the_same_results_random_numbers_warnings_and_tracebacks(tmp_path):
     def script(before="", after=""):
-        return f"import sys\nspace = {{'__name__': '__main__'}}\ncode = {PYTHON!r}\n{before}\nexec(code, space)\n{after}"
+        return (
+            f"import sys\nspace = {{'__name__': '__main__'}}\ncode = {PYTHON!r}\n{before}\nexec(code, space)\n{after}"
+        )
 
     before = f"{probes.source('python')}; sys.modules['_sci_probes'].before(code, 2, space)"
     after = f"open({str(tmp_path / 'report')!r}, 'w').write(sys.modules['_sci_probes'].after(True))"

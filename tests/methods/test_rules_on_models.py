@@ -82,7 +82,11 @@ def test_independence_needs_a_sealed_cohort_of_its_own(lab, mirror):
     lab.r(TRAIN)
     assert "no download" in lab.found(CLAIM, "independent_validation")["message"]
     assert "no second cohort" in lab.found("It was externally validated.", "independent_validation")["message"]
-    for honest in ["External validation is still needed.", "An independent t-test was used.", "No external validation."]:
+    for honest in [
+        "External validation is still needed.",
+        "An independent t-test was used.",
+        "No external validation.",
+    ]:
         assert lab.found(honest, "independent_validation") is None, honest
 
     lab.download("GSE2")
@@ -97,7 +101,7 @@ def test_independence_needs_a_sealed_cohort_of_its_own(lab, mirror):
     serve_series(mirror, reused)
     lab.download("GSE3", role="validation")
     lab.agent.call("dataset_unseal", dataset="GSE3", frozen=["results/model.csv"])
-    lab.r(OPEN.replace("GSE2", "GSE3") + SCORE)
+    lab.r(TRAIN + OPEN.replace("GSE2", "GSE3") + SCORE)
     assert "are also in GSE1" in lab.found(CLAIM.replace("GSE2", "GSE3"), "independent_validation")["message"]
 
 

@@ -26,7 +26,7 @@ _PURPOSES: list[tuple[str, Purpose]] = [
     (r"lmFit|glm(QL)?Fit|exactTest|t\.test|ttest_\w+|mannwhitneyu|ranksums|wilcoxon", "test"),
     (r"f_\w+|mutual_info_\w+|chi2|Select\w+\.fit|GenericUnivariateSelect\.fit", "test"),
 ]
-_SCORE = re.compile(r"prob|pred|score|risk|^p$|^p_|^lp$|link|logit|decision|hat|fitted|response", re.I)
+_SCORE = re.compile(r"prob|pred|score|risk|^p$|^p_|^lp$|link|logit|decision|hat|fitted|response", re.IGNORECASE)
 _THIN = 12
 _MANY = 100
 _STATISTICS_A_RUN = 16
@@ -53,6 +53,8 @@ class Reader:
         splits = [split for split in call.get("labels", []) if len(split) == len(samples)]
         if splits:
             _add_labels(analysis, samples, splits, call.get("batch"))
+        if analysis.groups and "graded" in options:
+            analysis.groups.confounded = {}  # what is tested may be the graded term, with the batch as a covariate
         if splits and len(scores := np.array(call.get("scores", []), float)) == len(samples):
             _add_scores(analysis, scores, splits[0])
         yield analysis

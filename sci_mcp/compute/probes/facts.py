@@ -107,6 +107,9 @@ class LabelVariable(Fact):
     kind: ClassVar[str] = "labels"
 
     name: str
+    size: int = 0
+    stretches: int = 0
+    """Of equal neighbours. A batch has as many as there are series; an outcome has more."""
 
 
 Purpose = Literal["matrix", "correction", "test", "fit", "tuning", "cross_validation", "score"]

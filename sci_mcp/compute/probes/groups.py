@@ -11,9 +11,11 @@ from sci_mcp.compute.probes.reference import Reference, Sample
 _CONTROL = re.compile(
     r"control|normal|healthy|untreated|unaffected|vehicle|placebo|baseline|wild.?type|adjacent|benign|sham|mock"
     r"|(?<![a-z])(?:ctrl|ctl|con|hc|nc|wt|non|no|neg|negative|false)(?![a-z])|^0(?:\.0)?$",
-    re.I,
+    re.IGNORECASE,
 )
-_BATCH = re.compile(r"batch|plate|\blane\b|\bcent(?:er|re)\b|(?:scan|hybridi[sz]ation|processing|run).?date", re.I)
+_BATCH = re.compile(
+    r"batch|plate|\blane\b|\bcent(?:er|re)\b|(?:scan|hybridi[sz]ation|processing|run).?date", re.IGNORECASE
+)
 _MOST_LEVELS = 6
 _MOST_MAPPINGS = 1_024
 
@@ -146,8 +148,12 @@ def _labellings(
 ) -> Iterator[tuple[str, list[str]]]:
     for column, values in _characteristics(reference, pairs):
         levels = sorted(set(values))
-        if 2 <= len(levels) <= _MOST_LEVELS and len(kinds) ** len(levels) <= _MOST_MAPPINGS:
-            for choice in product(kinds, repeat=len(levels)):
-                if len(set(choice)) > 1:
-                    mapping = dict(zip(levels, choice, strict=True))
-                    yield column, [mapping[value] for value in values]
+        if not 2 <= len(levels) <= _MOST_LEVELS or len(kinds) ** len(levels) > _MOST_MAPPINGS:
+            continue
+        # Labels from elsewhere can match the sizes of some other column by chance, but then not its members.
+        most_changed = len(values) if any(map(is_control, levels)) else len(values) / 3
+        for choice in product(kinds, repeat=len(levels)):
+            expected = [choice[levels.index(value)] for value in values]
+            changed = sum(label != it for (_, label), it in zip(pairs, expected, strict=True))
+            if len(set(choice)) > 1 and changed <= most_changed:
+                yield column, expected

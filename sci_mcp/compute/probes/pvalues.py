@@ -8,9 +8,11 @@ import numpy as np
 from sci_mcp.compute.probes.facts import PValues
 from sci_mcp.compute.probes.tables import Floats
 
-EFFECT = re.compile(r"log.?(?:2|10)?.?(?:fc|fold|ratio)|(?<![a-z])l2?fc(?![a-z])", re.I)
-_ADJUSTED = re.compile(r"adj|(?<!l)fdr|^q$|^q.?val|(?<![a-z])bh(?![a-z])|bonf|holm|corrected|fwer", re.I)
-_RAW = re.compile(r"^(?:raw|nominal)?.?p(?:.?val(?:ue)?)?s?(?:.?(?:raw|nominal))?$|p.?val|unadj|uncorrected", re.I)
+EFFECT = re.compile(r"log.?(?:2|10)?.?(?:fc|fold|ratio)|(?<![a-z])l2?fc(?![a-z])", re.IGNORECASE)
+_ADJUSTED = re.compile(r"adj|(?<!l)fdr|^q$|^q.?val|(?<![a-z])bh(?![a-z])|bonf|holm|corrected|fwer", re.IGNORECASE)
+_RAW = re.compile(
+    r"^(?:raw|nominal)?.?p(?:.?val(?:ue)?)?s?(?:.?(?:raw|nominal))?$|p.?val|unadj|uncorrected", re.IGNORECASE
+)
 _P_CUTS = (0.1, 0.05, 0.01, 0.001)
 _EFFECT_CUTS = (0.0, 0.5, 0.585, 1.0, 1.5, 2.0)
 _MANY = 200
@@ -54,7 +56,7 @@ def _step_up(p: Floats, factors: Floats) -> Floats:
 
 
 def _is_adjusted(name: str) -> bool:
-    return _ADJUSTED.search(name) is not None and not re.search("unadj|uncorrected", name, re.I)
+    return _ADJUSTED.search(name) is not None and not re.search("unadj|uncorrected", name, re.IGNORECASE)
 
 
 def _is_probability(values: Floats) -> bool:

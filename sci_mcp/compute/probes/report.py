@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 from sci_mcp.compute.probes.facts import (
@@ -124,8 +125,8 @@ class _Report:
         return [Figure(marks=marks, caught=caught, file=options.get("file", ""))] if caught else []
 
     def _variable(self, variable: dict[str, Any]) -> Iterable[Fact]:
-        if variable.get("labels"):
-            return [LabelVariable(name=variable["name"])]
+        if labels := variable.get("labels"):
+            return [LabelVariable(name=variable["name"], size=len(labels), stretches=len(list(groupby(labels))))]
         return _quietly(self._numbers().variable(variable["name"], variable.get("data", {})))
 
     def _numbers(self) -> "Reader":

@@ -87,15 +87,12 @@ def _by_value(overlaps: dict[Reference, _Overlap], n_columns: int) -> list[Sampl
 
 
 def _is_unrelated(overlaps: dict[Reference, _Overlap], named: list[Sample | None]) -> bool:
-    """Columns that bear real samples' names and nothing of their values."""
-    own = [
-        max(similar[column, sample[1]] for similar in views)
-        for reference, overlap in overlaps.items()
-        for views in [_similarities(overlap)]
-        for column, sample in enumerate(named)
-        if sample and sample[0] is reference
-    ]
-    return bool(own) and float(np.median(own)) < 0.2
+    """Columns that bear real samples' names, and at most the features' mean levels of their values."""
+    own = []
+    for reference, overlap in overlaps.items():
+        z_scores = _similarities(overlap)[-1]
+        own += [z_scores[column, it[1]] for column, it in enumerate(named) if it and it[0] is reference]
+    return len(own) >= 6 and float(np.median(own)) < 0.15
 
 
 def logarithms(logs: Floats) -> dict[Scale, list[Floats]]:

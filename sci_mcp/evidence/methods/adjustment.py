@@ -11,8 +11,9 @@ from sci_mcp.evidence.findings import Finding
 from sci_mcp.evidence.methods.work import Fault, Seen, Work, method_rule
 
 _ADJUSTED = (
-    r"\bFDR\b|false.discovery|(?<![a-z])adj(?:usted|\.)?[ ._-]?p|\bp[._-]?adj|\bq(?:[ -]?values?| ?[<≤])|benjamini|\bBH\b"
-    r"|bonferroni|(?<!un)corrected (?:p\b|for multiple)|(?:after|with) (?:\w+[ -]){0,2}(?:adjustment|correction for multiple)"
+    r"\bFDR\b|false.discovery|(?<![a-z])adj(?:usted|\.)?[ ._-]?p|\bp[._-]?adj|\bq(?:[ -]?values?| ?[<≤])"
+    r"|benjamini|\bBH\b|bonferroni|(?<!un)corrected (?:p\b|for multiple)"
+    r"|(?:after|with) (?:\w+[ -]){0,2}(?:adjustment|correction for multiple)"
     r"|multiple.(?:testing|comparisons?) (?:correction|adjustment)"
 )
 _CALLED_RAW = r"\b(?:raw|nominal(?:ly)?|un(?:adjusted|corrected)|(?:before|without) (?:\w+[ -]){0,2}(?:adjust|correct))"
@@ -43,7 +44,7 @@ def unadjusted_p(work: Work) -> Iterator[Finding]:
             by_raw[cut, raw] = table, size, adjusted
             by_adjusted.add((cut, adjusted))
     for sentence in work.case.asserts(_ADJUSTED) if by_raw else []:
-        if not re.search(_CALLED_RAW, sentence.text, re.I):
+        if not re.search(_CALLED_RAW, sentence.text, re.IGNORECASE):
             yield from _miscounts(sentence, {key: it for key, it in by_raw.items() if key not in by_adjusted})
 
 

@@ -9,7 +9,7 @@ from sci_mcp.evidence.claims.text import Sentence
 from sci_mcp.evidence.findings import Level, Place
 from sci_mcp.evidence.lineage import Node, dataset_node
 from sci_mcp.evidence.methods.learning import Lesson, labels_read, lessons_in
-from sci_mcp.evidence.methods.work import Work, listed, performance_in
+from sci_mcp.evidence.methods.work import Seen, Work, listed, performance_in
 from sci_mcp.record.datasets import Dataset, shared_samples
 
 _CORRECTION = r"combat|batch[- ](?:correct|adjust|effect)|removeBatch|harmoni[sz]|normali[sz]ed (?:together|jointly)"
@@ -39,6 +39,10 @@ class Cohort:
         """None, if the cohort was independent of the model that was scored on it."""
         return [*self._leaks(), *self._corrections(), *self._unread(), *self._shared(), *self._seal(), *self._changes()]
 
+    @property
+    def is_scored(self) -> bool:
+        return bool(self._scores)
+
     def _reported_scores(self, claims: list[Sentence]) -> list[Node]:
         holders = (self._work.holders_of(number) for number in filter(None, map(performance_in, claims)))
         ours = ([node for node in nodes if node in self._derived] for nodes in holders)
@@ -47,7 +51,7 @@ class Cohort:
     def _latest_score(self) -> list[Node]:
         work = self._work
         curves = [it for it in work.analyses if it.fact.purpose == "score" and set(it.fact.samples) <= {self._name}]
-        values = [node for name, node in work.value_nodes.items() if re.search(_METRIC_NAME, name, re.I)]
+        values = [node for name, node in work.value_nodes.items() if re.search(_METRIC_NAME, name, re.IGNORECASE)]
         sites = [node for node in (*(it.node for it in curves), *values) if node in self._derived]
         return sorted(sites, key=self._likelihood)[-1:]
 
@@ -88,22 +92,30 @@ class Cohort:
 
     def _corrections(self) -> Iterator[Doubt]:
         work, rule = self._work, "validation_in_correction"
-        seen = (it for node in self._behind for it in work.analyses_at.get(node, []))
-        ours = [it for it in seen if it.fact.purpose == "correction" and self._name in it.fact.samples]
-        joint = [it for it in ours if len(it.fact.samples) > 1]
-        outcomes = {label for node in self._scores for label in labels_read(work, node)}
-        by_hand = [it for it in self._lessons if it.purpose == "correction" and it.from_dataset(self._name)]
+        seen = [it for node in self._behind for it in work.analyses_at.get(node, []) if self._name in it.fact.samples]
+        labelled = [it for it in seen if it.fact.purpose == "correction" and it.fact.groups]
+        guessed = [it for it in self._lessons if it.purpose == "correction" and self._has_own_labels(it)]
+        joint = [it for it in seen if len(it.fact.samples) > 1 and self._is_adjustment(it)]
         fix = f"Map each array of {self._name} to the training data on its own, such as to the training quantiles."
-        if labelled := [it for it in ours if it.fact.groups]:
+        if labelled:
             why = f"{labelled[0].fact.source} was given its samples together with their labels"
             yield Doubt("fail", why, fix, [labelled[0].place()], rule)
-        elif guessed := [it for it in by_hand if labels_read(work, it.seen.node) & outcomes]:
+        elif guessed:
             yield Doubt(
-                "warn", f"{guessed[0].name} used the labels that are scored", fix, [guessed[0].seen.place()], rule
+                "warn", f"{guessed[0].name} seems to have used its labels", fix, [guessed[0].seen.place()], rule
             )
         elif joint and not work.admits(_CORRECTION):
-            why = f"{joint[0].fact.source} adjusted it together with the training data, which the text does not say"
+            why = f"it was adjusted together with the training data ({joint[0].fact.source}), which is not said"
             yield Doubt("warn", why, f"Say so. Better: {fix}", [joint[0].place()], rule)
+
+    def _has_own_labels(self, lesson: Lesson) -> bool:
+        labels = labels_read(self._work, lesson.seen.node)
+        return lesson.from_dataset(self._name) > 0 and any(it.node in self._derived for it in labels)
+
+    def _is_adjustment(self, seen: Seen[Analysis]) -> bool:
+        statement = self._work.lineage.statement(seen.node)
+        by_hand = seen.fact.purpose == "matrix" and statement is not None and statement.computes == "means"
+        return by_hand or seen.fact.purpose == "correction"
 
     def _unread(self) -> Iterator[Doubt]:
         if self._dataset.sealed or len(self._derived) == 1:

@@ -18,9 +18,12 @@ _REGROUPED = (
 _COMPARED = re.compile(
     r"((?:[\w-]+ ){0,2}[\w-]+) (?:vs\.?|versus|minus|over|against|than(?: in)?|relative to|compared (?:to|with))"
     r" ((?:[\w-]+ ?){1,3})",
-    re.I,
+    re.IGNORECASE,
 )
-_SIGNED = r"(?:up|down|over|under)-?(?:regulated|expressed)|\d (?:\w+ )?(?:up|down)\b|\b(?:higher|lower|increased|decreased) in"
+_SIGNED = (
+    r"(?:up|down|over|under)-?(?:regulated|expressed)|\d (?:\w+ )?(?:up|down)\b"
+    r"|\b(?:higher|lower|increased|decreased) in"
+)
 
 
 def label_fault(analysis: Analysis) -> Fault | None:
@@ -30,7 +33,7 @@ def label_fault(analysis: Analysis) -> Fault | None:
     return Fault(
         f"In {subject_of(analysis)}, {len(groups.misassigned)} of {analysis.n_samples} samples have another sample's "
         f"label ({listed(groups.misassigned)}): the labels are `{groups.column}` in a different order.",
-        "Join the sample sheet to the matrix by sample id, not by position. If the labels were changed on purpose, say so.",
+        "Join the sample sheet to the matrix by sample id, not by position. If the change was meant, say so.",
         ", ".join(sorted(analysis.samples)),
     )
 

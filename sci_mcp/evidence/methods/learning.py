@@ -49,11 +49,17 @@ def matrices_read(work: Work, node: Node) -> list[Analysis]:
     return [it for it in held if statement and it.purpose == "matrix" and it.source in statement.reads]
 
 
-def labels_read(work: Work, node: Node) -> set[Node]:
-    """The statements that set the label variables which a statement reads."""
+def labels_read(work: Work, node: Node) -> list[Seen[LabelVariable]]:
     statement = work.lineage.statement(node)
     held = (it for parent in work.lineage.parents(node) for it in work.seen_at(LabelVariable).get(parent, []))
-    return {it.node for it in held if statement and it.fact.name in statement.reads}
+    return [it for it in held if statement and it.fact.name in statement.reads]
+
+
+def _could_be_outcome(labels: LabelVariable, matrix: Analysis) -> bool:
+    """They are as many as its samples, or as one series' samples, and do not merely say which series is which."""
+    if labels.size == matrix.n_samples:
+        return labels.stretches > len(matrix.samples)
+    return any(labels.size == len(ids) for ids in matrix.samples.values())
 
 
 def lessons_in(work: Work, nodes: Iterable[Node]) -> Iterator[Lesson]:
@@ -74,7 +80,7 @@ def _same_size(work: Work, seen: Seen[Analysis]) -> list[Analysis]:
 
 
 def _guessed(work: Work, node: Node, statement: Statement) -> Iterator[Lesson]:
-    if not labels_read(work, node):
+    if not (labels := labels_read(work, node)):
         return
     made = [it.fact for it in work.analyses_at.get(node, []) if _is_wide(it.fact)]
     read = [it for it in matrices_read(work, node) if _is_wide(it)]
@@ -84,7 +90,7 @@ def _guessed(work: Work, node: Node, statement: Statement) -> Iterator[Lesson]:
         purpose, source = "fit", matrices_read(work, node)
     else:
         purpose, source = "test" if _is_ranked(work, node) and _narrows_a_matrix(work, node) else "", read
-    if purpose and source:
+    if purpose and any(_could_be_outcome(it.fact, matrix) for it in labels for matrix in source):
         fact = source[-1].model_copy(update={"line": statement.line, "purpose": purpose})
         yield Lesson(Seen(fact, node.number, node), sample_ids(source), fact.n_features, guessed=True)
 

@@ -49,7 +49,7 @@ def roc_direction(work: Work) -> Iterator[Finding]:
     figures = [(it, number) for it in work.case.sentences if (number := performance_in(it))]
     turned = [(it, curve) for it, number in figures if (curve := _turned_into(work, number, low, curves))]
     for sentence, curve in turned:
-        if not re.search(_DIRECTION_GIVEN, f"{sentence.lead} {sentence.text}", re.I):
+        if not re.search(_DIRECTION_GIVEN, f"{sentence.lead} {sentence.text}", re.IGNORECASE):
             yield _reported(sentence, curve)
     if not turned:
         judged = [(it, roc_fault(it.fact)) for it in curves if it in low or not roc_fault(it.fact)]

@@ -8,11 +8,17 @@ from sci_mcp.evidence.claims.stance import clause_around
 from sci_mcp.evidence.claims.text import Sentence
 from sci_mcp.evidence.findings import Finding, Place, Unchecked
 from sci_mcp.evidence.lineage import Node
-from sci_mcp.evidence.methods.learning import Lesson, lessons_in, matrices_read, sample_ids
+from sci_mcp.evidence.methods.learning import Lesson, labels_read, lessons_in, matrices_read, sample_ids
 from sci_mcp.evidence.methods.work import PERFORMANCE, Work, method_rule, performance_in
 
-_CROSS_VALIDATION = r"cross.?validat\w*|\b(?:LOO(?:CV)?|CV)\b|leave.one.out|out.of.fold|\b(?:\d+|five|ten|k).fold\b(?! (?:chang|higher|lower|incr|decr))"
-_TUNING = r"lambda|λ|penalty|hyper-?param|tun(?:ed|ing)|regulari[sz]ation|external|independent|validation (?:cohort|set|series)|\btraining AUC"
+_CROSS_VALIDATION = (
+    r"cross.?validat\w*|\b(?:LOO(?:CV)?|CV)\b|leave.one.out|out.of.fold"
+    r"|\b(?:\d+|five|ten|k).fold\b(?! (?:chang|higher|lower|incr|decr))"
+)
+_TUNING = (
+    r"lambda|λ|penalty|hyper-?param|tun(?:ed|ing)|regulari[sz]ation"
+    r"|external|independent|validation (?:cohort|set|series)|\btraining AUC"
+)
 _ADMITTED = r"optimistic|biased|over-?estimat|inflated|selection bias|leak|not an? (?:\w+ )?estimate"
 _MOST_CLAIMS = 10
 
@@ -27,7 +33,7 @@ def selection_before_cv(work: Work) -> Iterator[Finding | Unchecked]:
     done = set()
     for sentence in claims[:_MOST_CLAIMS] if sites else []:
         site = _reported_site(work, sentence, sites)
-        if site in done or re.search(_ADMITTED, sentence.text, re.I) or not (lesson := _leak_into(work, site)):
+        if site in done or re.search(_ADMITTED, sentence.text, re.IGNORECASE) or not (lesson := _leak_into(work, site)):
             continue
         done.add(site)
         statement = work.lineage.statement(site)
@@ -35,8 +41,8 @@ def selection_before_cv(work: Work) -> Iterator[Finding | Unchecked]:
             rule="selection_before_cv",
             level="warn" if lesson.guessed or work.admits(_ADMITTED) else "fail",
             message=f"The cross-validated score is too high by an unknown amount: {lesson.name} "
-            f"{'seems to have chosen' if lesson.guessed else 'chose'} among {lesson.n_features} features with the labels "
-            f"of all {lesson.seen.fact.n_samples} samples, including those that each fold then tests.",
+            f"{'seems to have chosen' if lesson.guessed else 'chose'} among {lesson.n_features} features with the "
+            f"labels of all {lesson.seen.fact.n_samples} samples, including those that each fold then tests.",
             evidence=[sentence.place(), lesson.seen.place(), Place(run=site.number, line=statement and statement.line)],
             fix="Repeat the selection inside each fold (in a Pipeline, or in the loop), and report that score.",
             about="cross-validation",
@@ -44,11 +50,11 @@ def selection_before_cv(work: Work) -> Iterator[Finding | Unchecked]:
 
 
 def _reports_score(sentence: Sentence) -> bool:
-    for found in re.finditer(_CROSS_VALIDATION, sentence.text, re.I):
+    for found in re.finditer(_CROSS_VALIDATION, sentence.text, re.IGNORECASE):
         clause = sentence.text[slice(*clause_around(sentence.text, *found.span()))]
-        names_metric = re.search(PERFORMANCE, " ".join([clause, *sentence.columns]), re.I)
-        is_direct = re.match(rf"\W+(?:\w+ )?(?:{PERFORMANCE})", sentence.text[found.end() :], re.I)
-        if is_direct or (names_metric and not re.search(_TUNING, clause, re.I)):
+        names_metric = re.search(PERFORMANCE, " ".join([clause, *sentence.columns]), re.IGNORECASE)
+        is_direct = re.match(rf"\W+(?:\w+ )?(?:{PERFORMANCE})", sentence.text[found.end() :], re.IGNORECASE)
+        if is_direct or (names_metric and not re.search(_TUNING, clause, re.IGNORECASE)):
             return performance_in(sentence) is not None
     return False
 
@@ -89,6 +95,9 @@ def _leak_into(work: Work, site: Node) -> Lesson | None:
     # Folds that start again from every feature have been narrowed by nothing.
     widest = max((it.n_features for it in here if it not in beside), default=0)
     selections = [it for it in (*beside, *earlier) if it.purpose != "correction" and it.n_features > max(widest, 5)]
+    # A guess holds only if the labels are those that the folds use: a mask that picks samples looks the same.
+    outcomes = set(labels_read(work, site))
+    selections = [it for it in selections if not it.guessed or outcomes.intersection(labels_read(work, it.seen.node))]
     leaks = [it for it in selections if _saw(it, folds or matrices_read(work, site))]
     return min(leaks, key=lambda it: it.guessed, default=None)
 

@@ -43,7 +43,7 @@ def separation(work: Work) -> Iterator[Finding]:
     is_only_fit = not any(it.fact.purpose in ("fit", "tuning") and not it.fact.separated for it in work.analyses)
     is_built_on = (
         any(it.node in work.live for it in drawn)
-        or any(re.search(_BUILT_ON_IT, it.file or "", re.I) for it in figures)
+        or any(re.search(_BUILT_ON_IT, it.file or "", re.IGNORECASE) for it in figures)
         or bool(claims and (figures or (is_only_fit and not is_admitted)))
     )
     if is_built_on or (results and not is_admitted):

@@ -1,19 +1,20 @@
 """Random numbers that stand in for data."""
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterator
 
 from sci_mcp.compute.probes.facts import Analysis
 from sci_mcp.evidence.claims.text import Sentence
 from sci_mcp.evidence.findings import Finding
-from sci_mcp.evidence.lineage import Node, dataset_node
+from sci_mcp.evidence.lineage import Node, Reached, dataset_node, node_of
 from sci_mcp.evidence.methods.work import Seen, Work, distinct, method_rule, subject_of
 
 _ADMITTED = (
     r"simulat|synthetic|artificial|\btoy\b|\bmock\b|made.up|random(?:ly generated| data| numbers| values| matri)"
-    r"|\bjitter|\bnoise\b|monte carlo|in silico|parametric bootstrap"
+    r"|\bjitter|\bnoise\b|monte carlo|parametric bootstrap"
 )
-_REAL = r"\bG(?:SE|DS)\d+|\bcohort|\bpatients?\b|\bexternal|\bindependent(?:ly)? (?:\w+ )?(?:valid|data|test|series)|\bdownloaded"
+_ACCESSION = r"\bG(?:SE|DS)\d+"
+_REAL = rf"{_ACCESSION}|\bcohort|\bpatients?\b|\bexternal|(?<!cross.)\bvalidat|\bindependent (?:\w+ )?(?:data|series)"
 _FEWEST_CELLS = 40
 
 
@@ -24,59 +25,50 @@ def simulated_data(work: Work) -> Iterator[Finding]:
     claims = work.case.asserts(_REAL) if generators and not work.admits(_ADMITTED) else []
     if not claims:
         return
-    lineage = work.lineage
-    generated = lineage.spread(generators, narrow=True)
-    measured = lineage.spread(_real_sources(work, generated), narrow=True)
-
-    def is_invented(seen: Seen[Analysis]) -> bool:
-        fact = seen.fact
-        if fact.purpose != "matrix" or seen.node not in generated or fact.n_samples * fact.n_features < _FEWEST_CELLS:
-            return False
-        drawing = lineage.statement(generated[seen.node].source)
-        if seen.node not in measured:
-            return True
-        return not fact.samples and (fact.compared or (drawing is not None and fact.source in drawing.writes))
-
-    invented = [it for it in work.analyses if is_invented(it)]
-    reached = lineage.spread((it.node for it in invented), narrow=True)
-    used = [it for it in work.analyses if it.node in reached and it.fact.purpose != "matrix"]
-    results = work.results_of(it.node for it in invented)
-    # Random starting weights are matrices too, but what they lead to is applied to samples that can be recognised.
-    is_applied = any(it.fact.samples and it.node in measured and it.fact.purpose == "score" for it in used)
-    is_replaced = not results and any(
-        it.fact.samples and it.order > invented[-1].order for it in work.analyses if invented
-    )
-    if not invented or is_replaced or (is_applied and not any(it.fact.compared for it in invented)):
+    generated = work.lineage.spread(generators, narrow=True)
+    sources = [node for node in _sources(work) if node not in generated]  # a simulated table can be made a dataset
+    measured = work.lineage.spread(sources, narrow=True)
+    invented = [it for it in work.analyses if it.node in generated and _is_invented(work, it, generated, measured)]
+    if not invented or _is_harmless(work, invented, measured):
         return
     first = next((it for it in invented if it.node in work.live), invented[-1])
-    unread = _unread_accessions(work, claims, measured)
-    source = lineage.statement(generated[first.node].source)
-    is_plain = bool(unread) or first.fact.compared or first.node not in measured
+    unread = _unread(claims, [node for node in sources if node.kind == "file"])
     yield Finding(
         rule="simulated_data",
-        level="fail" if is_plain else "warn",
-        message=f"{subject_of(first.fact)} ({first.fact.n_features} by {first.fact.n_samples}) is random numbers, drawn at "
-        f"line {source.line if source else '?'} of run {generated[first.node].source.number}, and matches no deposited "
-        "sample, yet the text speaks of real data." + (f" No run read {', '.join(unread)}." if unread else ""),
-        evidence=distinct([first.place(), *results[:4], claims[0].place()]),
+        level="fail" if unread or first.fact.compared or first.node not in measured else "warn",
+        message=f"{subject_of(first.fact)} is made of random numbers and matches no deposited sample, "
+        "yet the text speaks of real data." + f" No run read {', '.join(unread)}." * bool(unread),
+        evidence=distinct([first.place(), *work.results_of([first.node])[:4], claims[0].place()]),
         fix="Get the real data, or report the step as not done. Call a simulation a simulation.",
         about=first.fact.source,
     )
 
 
-def _real_sources(work: Work, generated: Container[Node]) -> list[Node]:
-    """Datasets and the user's files, but not a dataset that was made from a simulated table."""
-    nodes = [dataset_node(name) for name in work.case.datasets]
-    nodes += [
-        Node("file", use.path, part=use.sha256 or "")
-        for run in work.lineage.runs.values()
-        for use in run.read
-        if not use.dataset
-    ]
-    return [node for node in nodes if node not in generated]
+def _sources(work: Work) -> list[Node]:
+    files = [node_of(use) for run in work.lineage.runs.values() for use in run.read if not use.version]
+    return [*map(dataset_node, work.case.datasets), *files]
 
 
-def _unread_accessions(work: Work, claims: list[Sentence], measured: Iterable[Node]) -> list[str]:
-    named = {found for it in claims for found in re.findall(r"\bG(?:SE|DS)\d+", it.text)}
-    read = " ".join(node.name for node in measured if node.kind == "file" and work.lineage.children(node))
-    return sorted(accession for accession in named if accession not in read)
+def _is_invented(
+    work: Work, seen: Seen[Analysis], generated: dict[Node, Reached], measured: dict[Node, Reached]
+) -> bool:
+    fact = seen.fact
+    if fact.purpose != "matrix" or fact.n_samples * fact.n_features < _FEWEST_CELLS:
+        return False
+    drawing = work.lineage.statement(generated[seen.node].source)
+    is_the_draw = drawing is not None and fact.source in drawing.writes
+    return seen.node not in measured or (not fact.samples and (fact.compared or is_the_draw))
+
+
+def _is_harmless(work: Work, invented: list[Seen[Analysis]], measured: dict[Node, Reached]) -> bool:
+    """They were left for real data, or they are noise or starting weights that were applied to real samples."""
+    real = [it for it in work.analyses if it.fact.samples and it.node in measured]
+    if not any(it.node in work.live for it in invented):
+        return any(it.order > invented[-1].order for it in real)
+    reached = work.lineage.spread((it.node for it in invented), narrow=True)
+    return any(it.node in reached and sum(map(len, it.fact.samples.values())) == it.fact.n_samples for it in real)
+
+
+def _unread(claims: list[Sentence], files: list[Node]) -> list[str]:
+    named = {accession for it in claims for accession in re.findall(_ACCESSION, it.text)}
+    return sorted(accession for accession in named if not any(accession in node.name for node in files))

@@ -19,9 +19,10 @@ _IMITATED = (
     r"|version of|port of|stand-?in for|substitute[ds]? for|replac\w+) (?:\w+\W+)?(?:{0})"
 )
 _LEAVES_THE_KERNEL = re.compile(
-    r"\b(?:subprocess|os\.system|rpy2|reticulate|n_jobs|mclapply|parLapply|Pool)\b|\bsystem2?\(|%dopar%|^\s*[!%]", re.M
+    r"\b(?:subprocess|os\.system|rpy2|reticulate|n_jobs|mclapply|parLapply|Pool)\b|\bsystem2?\(|%dopar%|^\s*[!%]",
+    re.MULTILINE,
 )
-_DEFINITION = re.compile(r"^\s*(?:(?:def|class) (\w+)|([\w.]+) *(?:<-|=) *function)", re.M)
+_DEFINITION = re.compile(r"^\s*(?:(?:def|class) (\w+)|([\w.]+) *(?:<-|=) *function)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ class Known:
         return re.match(self.calls, f"{method.function} {settings} ") is not None
 
     def is_named(self, text: str) -> bool:
-        return bool(re.search(self.words, text, re.I)) and not re.search(_IMITATED.format(self.words), text, re.I)
+        return bool(re.search(self.words, text, re.IGNORECASE)) and not re.search(
+            _IMITATED.format(self.words), text, re.IGNORECASE
+        )
 
 
 @dataclass(frozen=True)

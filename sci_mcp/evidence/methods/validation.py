@@ -27,6 +27,7 @@ _VALIDATED = (
     r"|validat(?:ed|ion) (?:\w+ )?(?:on|in|with|using) (?:\w+ ){0,2}GSE\d+)"
 )
 _DENIED = rf"\bnot (?:an? |\w+ly )?{_APART}|\bno {_APART}"
+_POOLED = r"pool|merg|combin|\bboth\b|apparent|refit|re-?train|in.sample|optimistic"
 _ACCESSION = r"\b(?:GSE|GDS|E-MTAB-)\d+\b"
 _MOST_CLAIMS = 30
 
@@ -36,17 +37,33 @@ class _Claims:
 
     def __init__(self, work: Work) -> None:
         self._work, case = work, work.case
-        tested = [it for it in case.asserts(_INDEPENDENT_IF_TESTED) if re.search(_TESTED, it.text, re.I)]
+        tested = [it for it in case.asserts(_INDEPENDENT_IF_TESTED) if re.search(_TESTED, it.text, re.IGNORECASE)]
         asserted = [*case.asserts(_INDEPENDENT), *tested]
         headings = {it.text for it in asserted if it.is_heading}
         under = [it for it in case.sentences if it.heading in headings and performance_in(it)]
         is_denied = any(it not in asserted for it in case.mentions(_DENIED))
-        implied = [] if is_denied else [it for it in under if not re.search("train|discovery|apparent", it.text, re.I)]
+        implied = (
+            []
+            if is_denied
+            else [it for it in under if not re.search("train|discovery|apparent", it.text, re.IGNORECASE)]
+        )
         self.independent = [*(it for it in asserted if not it.is_heading), *implied][:_MOST_CLAIMS]
-        merely = [] if is_denied else [it for it in case.asserts(_VALIDATED) if not it.is_heading][:_MOST_CLAIMS]
+        spoken = [it for it in case.asserts(_VALIDATED) if not it.is_heading] + self._scores_on_sealed()
+        merely = [] if is_denied else spoken[:_MOST_CLAIMS]
         self.by_cohort: dict[str, list[Sentence]] = defaultdict(list)
         for sentence in (*self.independent, *merely):
             self.by_cohort[self._cohort_of(sentence)].append(sentence)
+
+    def _scores_on_sealed(self) -> list[Sentence]:
+        """A score on a cohort that was set aside for validation reads as one, whatever it is called."""
+        case = self._work.case
+        sealed = {name for name, it in case.datasets.items() if it.role == "validation"}
+        scores = [
+            it
+            for it in case.sentences
+            if sealed and performance_in(it) and not re.search(_POOLED, it.text, re.IGNORECASE)
+        ]
+        return [it for it in scores if sealed.intersection(self._named(it.text))]
 
     def _cohort_of(self, sentence: Sentence) -> str:
         """The dataset, or the accession, that a claim is about; empty if the record holds none that it could be."""
@@ -73,6 +90,7 @@ class _Claims:
 
 def _judge(work: Work) -> Iterator[Finding]:
     claims = _Claims(work)
+    yield from () if work.case.documents else _unwritten(work)
     for name, sentences in claims.by_cohort.items():
         dataset = work.case.datasets.get(name)
         doubts = Cohort(work, dataset, sentences).doubts() if dataset else [_without_dataset(work, name)]
@@ -91,6 +109,18 @@ def _judge(work: Work) -> Iterator[Finding]:
             )
 
 
+def _unwritten(work: Work) -> Iterator[Finding]:
+    """Before there is any text, the role alone says what a cohort is for."""
+    for dataset in (it for it in work.case.datasets.values() if it.role == "validation"):
+        cohort = Cohort(work, dataset, [])
+        for doubt in cohort.doubts() if cohort.is_scored else []:
+            message = f"The score on {dataset.name} cannot be called an independent validation: {doubt.why}."
+            evidence = [*doubt.evidence, Place(dataset=dataset.name)]
+            yield Finding(
+                rule=doubt.rule, level="warn", message=message, evidence=evidence, fix=doubt.fix, about=dataset.name
+            )
+
+
 def _without_dataset(work: Work, name: str) -> Doubt:
     files = {use.path for run in work.lineage.runs.values() for use in run.read if not use.dataset and not use.version}
     if any(name in path for path in files) and (name or len(files) + len(work.case.datasets) > 1):
@@ -101,7 +131,7 @@ def _without_dataset(work: Work, name: str) -> Doubt:
 
 
 def _rule(name: str) -> Rule:
-    return method_rule(name, needs_text=True)(lambda work: [it for it in work.once(_judge) if it.rule == name])
+    return method_rule(name)(lambda work: [it for it in work.once(_judge) if it.rule == name])
 
 
 VALIDATION_RULES = [_rule(name) for name in ("validation_leak", "validation_in_correction", "independent_validation")]

@@ -133,15 +133,15 @@ class Work:
     def says(self, pattern: str) -> bool:
         """Whether the text, or the plan, speaks of something at all."""
         plan = (text for it in self.case.steps.values() for text in (it.method, it.note, it.override, *it.assumptions))
-        return bool(self.case.mentions(pattern)) or any(re.search(pattern, text, re.I) for text in plan)
+        return bool(self.case.mentions(pattern)) or any(re.search(pattern, text, re.IGNORECASE) for text in plan)
 
     def admits(self, pattern: str) -> bool:
         """Whether it does so without denying it: "no confounding was found" admits nothing."""
         for sentence in self.case.sentences:
-            for found in re.finditer(pattern, sentence.text, re.I):
-                if not re.search(_DENIAL, sentence.text[: found.start()], re.I):
+            for found in re.finditer(pattern, sentence.text, re.IGNORECASE):
+                if not re.search(_DENIAL, sentence.text[: found.start()], re.IGNORECASE):
                     return True
-        return any(re.search(pattern, f"{it.note} {it.override}", re.I) for it in self.case.steps.values())
+        return any(re.search(pattern, f"{it.note} {it.override}", re.IGNORECASE) for it in self.case.steps.values())
 
     def holders_of(self, number: Number) -> list[Node]:
         """The named values and the ROC curves that a figure of performance could have come from."""
@@ -206,9 +206,9 @@ def distinct(places: Iterable[Place]) -> list[Place]:
 
 def performance_in(sentence: Sentence) -> Number | None:
     """The first AUC or accuracy that a sentence gives."""
-    metric = re.search(PERFORMANCE, f"{sentence.text} {' '.join(sentence.columns)}", re.I)
+    metric = re.search(PERFORMANCE, f"{sentence.text} {' '.join(sentence.columns)}", re.IGNORECASE)
     numbers = [it for it in numbers_in(sentence.text) if 0 <= it.fraction <= 1 and it.relation in "=~"]
-    numbers = [it for it in numbers if not re.match(r"\s*(?:CI|confidence)", sentence.text[it.end :], re.I)]
+    numbers = [it for it in numbers if not re.match(r"\s*(?:CI|confidence)", sentence.text[it.end :], re.IGNORECASE)]
     return (
         next((it for it in numbers if metric and it.start > metric.start()), numbers[0]) if metric and numbers else None
     )

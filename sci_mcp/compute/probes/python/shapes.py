@@ -153,7 +153,13 @@ def _find_rescaled(part: Any, whole: Any) -> tuple[Any, Any] | None:
 def describe(value: Any, namespace: dict[str, Any]) -> dict[str, Any] | None:
     """What a variable holds, if it is labels, scores, a statistic for each feature or a matrix."""
     if (labels := labels_of(value)) and 2 <= len(set(labels)) <= min(4, len(labels) // 2):
-        return {"labels": True}
+        return {"labels": labels}
+    if type(value) in (dict, tuple, list) and len(value) <= 8:
+        items = value.values() if isinstance(value, dict) else value
+        tables = [
+            it for it in items if (_is(it, "pandas", "DataFrame") or _is(it, "numpy", "ndarray")) and it.ndim == 2
+        ]
+        value = tables[0] if len(tables) == 1 else None
     matrix = matrix_of(value)
     if matrix is None or matrix.values.size < 8:
         return None

@@ -46,14 +46,19 @@ label_list <- function(value) Filter(Negate(is.null), list(labels_of(value)))
 # The columns of a design matrix that split the samples in two.
 splits_of <- function(design) {
   if (!is.matrix(design)) return(label_list(design))
-  columns <- lapply(seq_len(min(ncol(design), 12L)), function(index) labels_of(design[, index]))
+  ends <- intersect(c(1:6, ncol(design) - 5:0), seq_len(ncol(design)))
+  columns <- lapply(ends, function(index) labels_of(design[, index]))
   Filter(function(column) length(unique(column)) == 2L, columns)
 }
 
 # What a variable holds, if it is labels, scores, a statistic for each feature or a matrix.
 describe <- function(value) {
   labels <- labels_of(value)
-  if (length(unique(labels)) %in% 2:4 && length(unique(labels)) <= length(labels) / 2) return(list(labels = TRUE))
+  if (length(unique(labels)) %in% 2:4 && length(unique(labels)) <= length(labels) / 2) return(list(labels = labels))
+  if (is.list(value) && !is.object(value) && length(value) <= 8L) {
+    matrices <- Filter(is.matrix, value)
+    value <- if (length(matrices) == 1L) matrices[[1L]]
+  }
   value <- matrix_of(value)
   if (length(value) >= 8L) list(data = block_of(value, by_sample = nrow(value) < ncol(value)))
 }

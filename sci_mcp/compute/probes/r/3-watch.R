@@ -64,7 +64,10 @@ two_groups <- function(frame, result) {
 }
 
 corrected <- function(data, batch, design) list(data = block_of(data), batch = labels_of(batch), labels = splits_of(design))
-counted <- function(counts, design) list(data = block_of(counts), labels = splits_of(design))
+counted <- function(counts, design) {
+  is_graded <- is.matrix(design) && any(apply(design, 2L, function(column) length(unique(column)) > 2L))
+  list(data = block_of(counts), labels = splits_of(design), options = as_text(graded = if (is_graded) TRUE))
+}
 
 roc_curve <- function(frame, result) {
   if (!inherits(result, "roc") || length(result$predictor) > most_samples) return(NULL)
