@@ -16,6 +16,7 @@ from scipy.optimize import minimize
 from sklearn.linear_model import LogisticRegression
 
 from sci_mcp.evidence.citations import passages
+from sci_mcp.evidence.citations.language import sentence_spans
 from sci_mcp.evidence.citations.support import weigh
 from sci_mcp.sources.literature.documents.model import Builder, Document, cleaned
 from tests.support.needs import need_shared_data
@@ -128,6 +129,11 @@ def report(pairs, judge):
         "  whole rationale in three passages:",
         share([p.has_rationale_in(it.passages) for p, it in rows if p.rationales]),
     )
+    ranker, evident = judge and judge.ranker, [pair for pair in pairs if pair.rationales]
+    bare = [it.has_rationale_in(passages.best_sentences(it.document, it.claim, ranker)) for it in evident]
+    print("  the same in three bare sentences: ", share(bare))
+    lengths = [len([*sentence_spans(passage.text)]) for _, it in rows for passage in it.passages]
+    print(f"  sentences in a passage:            {np.mean(lengths):.2f}")
     if judge:
         likeliest = [(it.opinion.label if it.opinion else it.verdict) == pair.label for pair, it in rows]
         print("  accuracy of the likeliest label:  ", share(likeliest))

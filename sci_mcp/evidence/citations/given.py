@@ -18,6 +18,7 @@ from sci_mcp.sources.literature.services.accessions import CONNECTORS
 
 MOST_SOURCES = 1000
 _LONGEST_REFERENCE = 3000
+_OWN_FIGURE = re.compile(r"(?:\.[gst]\d{3}|/s\d)$")
 
 
 async def sources_in(call: Call, given: list[str], *, for_claim: bool) -> list[Citation | Place]:
@@ -88,6 +89,7 @@ def _cited_in_document(document: Document) -> list[Citation]:
             listed += entries_of(text)
     # A typeset paper's author-year mentions are too irregular to pair with its list.
     others = [it for it in citations_in("\n\n".join(prose)) if it.form != "author_year" or not listed]
+    others = [it for it in others if not _OWN_FIGURE.search(it.text)]
     own = _written(document.doi) if as_identifier(document.doi) else []
     return _once_each([*listed, *others, *own]) + _accessions(document.text)
 

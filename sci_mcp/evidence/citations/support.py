@@ -42,7 +42,7 @@ def weigh(document: Document, claim: str, judge: "Judge | None" = None, quote: s
     # What an ellipsis leaves out may be the word "not".
     asserted = [span for span in verbatim if not is_elided(claim) and _is_asserted(document, span)]
     leading = [_around(document, span) for span in (quoted, *(asserted or verbatim)[:1]) if span]
-    passages = _distinct([*leading, *map(_passage, ranked)])[:_PASSAGES]
+    passages = _distinct([*leading, *(_passage(document, it, ranked) for it in ranked)])[:_PASSAGES]
     if not passages:
         return Support("missing_evidence", note="No sentence shares a term with the claim.")
     support = Support("unclear", passages, agreement(claim, [it.text for it in passages]), quote_span=quoted)
@@ -89,8 +89,14 @@ def _around(document: Document, span: tuple[int, int]) -> Passage:
     return Passage(text=document.text[start:end], start=start, end=end, section=section.title)
 
 
-def _passage(sentence: Sentence) -> Passage:
-    return Passage(text=sentence.text, start=sentence.start, end=sentence.end, section=sentence.section.title)
+def _passage(document: Document, sentence: Sentence, chosen: list[Sentence]) -> Passage:
+    """A sentence that points back, as in "However, it was higher", comes with the one that it points to."""
+    start = sentence.start
+    if cue("pointing_back").match(sentence.text):
+        earlier = [*sentence_spans(document.text, document.text.rfind("\n", 0, start) + 1, start)]
+        if earlier and earlier[-1][0] not in [it.start for it in chosen]:
+            start = earlier[-1][0]
+    return Passage(text=document.text[start : sentence.end], start=start, end=sentence.end, section=sentence.section.title)
 
 
 def _distinct(passages: list[Passage]) -> list[Passage]:

@@ -55,6 +55,7 @@ _AUTHOR_YEAR = re.compile(
     rf"|(?P<alone>,?\s+\(?))(?P<year>{_YEAR})[a-z]?\b\)?"
 )
 _MONTH = re.compile(r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)(?:[a-z]*(?:ary|ch|il|ust|ber)|e|y)?$")
+_RUNS_ON = re.compile(r"(?:[,&:;-]|\s[^\W\d_]+)\s*$")
 _BETWEEN = re.compile(r"[\s,;:.()\[\]<*_]*")
 _CODE = re.compile(r"(?ms)^(```|~~~).*?^\1")
 
@@ -122,7 +123,7 @@ def _unmarked_starts(text: str) -> Iterator[int]:
     for before, line in zip([None, *lines], lines, strict=False):
         if before is not None and not one_a_line and text.count("\n", before.end(), line.start()) < 2:
             so_far = text[start : before.end()]
-            finished = re.search(rf"\b{_YEAR}", so_far) and not re.search(r"(?:[,&:;-]|\band|\bIn)\s*$", so_far)
+            finished = re.search(rf"\b{_YEAR}", so_far) and not _RUNS_ON.search(so_far[-60:])
             if not (finished and _OPENS_WITH_AUTHOR.match(line[0])):
                 continue
         yield (start := line.start())

@@ -23,7 +23,7 @@ _ASIDES = re.compile(
 )
 _YEAR = re.compile(r"(?<![\d.:–-]\d)(?<![\d–-])(?:1[6-9]|20)\d\d(?!\d|[–-]\d{3,4}\b)")
 _SUBTITLE = re.compile(r"\s*:[^.?!\"”]*")
-_MORE_SENTENCES = re.compile(r"(?:[.?] [^.?]*\b[a-z]{4}[^.?]*)+(?=[.?] $)")
+_MORE_SENTENCES = re.compile(r"\)?(?:[.?] [^.?]*\b[a-z]{4}[^.?]*)+(?=[.?] $)")
 
 
 @dataclass

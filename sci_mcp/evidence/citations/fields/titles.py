@@ -12,6 +12,7 @@ from sci_mcp.sources.literature.works import unique
 Span = tuple[int, int]
 
 _SMALL = {"a", "an", "the", "and", "of", "in", "on", "for", "to", "s", "amp"}
+_IN_NAMES = {"et", "al", "van", "von", "de", "der", "da", "di", "und"}
 _SUBTITLE = re.compile(r"\s*[:?]\s+|\.\s+(?=[A-Z])|\s+[-–—]+\s+|—")
 _SEGMENT = re.compile(r"(?:[^.?!\"“”«»*;()\[\]]|\.(?=\d)|\((?!\d{4})[^().]{1,40}\))+")
 _ALIKE = 72
@@ -73,11 +74,15 @@ def likeliest_span(text: str, known: frozenset[str] = frozenset()) -> Span | Non
 
     def weight(segment: re.Match[str]) -> float:
         words = [word for word in words_in(segment[0]) if not word.text.isdecimal()]
-        plain = [word for word in words if not word.is_initials and word.text not in known | _SMALL | {"et", "al"}]
-        lower = sum(word.written.islower() for word in plain)
-        names = not lower and segment[0].count(",") + sum(word.is_initials for word in words) >= len(plain) / 2
-        return 0 if names or len(plain) < 2 or len(words) < 3 else len(plain) + lower
+        plain = [word for word in words if not word.is_initials and word.text not in ignored]
+        lower = sum(word.written.islower() for word in plain) + sum(it.written in ("of", "for", "the") for it in words)
+        marks = segment[0].count(",") + sum(word.is_initials for word in words) + len(re.findall(r"\d+", segment[0]))
+        # Two words make a title only in the middle of a reference; around an identifier they are a remark.
+        fewest = 2 if segment.start() and segment.end() < len(text) - 8 and lower else 3
+        is_names = not lower and marks >= len(plain) / 2
+        return 0 if is_names or len(plain) < 2 or len(words) < fewest else len(plain) + lower
 
+    ignored = known | _SMALL | _IN_NAMES
     quoted = re.search(r"[\"“«]([^\"”»]{12,})[\"”»]", text)
     best = max(_SEGMENT.finditer(text), key=weight, default=None)
     return quoted.span(1) if quoted else best.span() if best and weight(best) else None

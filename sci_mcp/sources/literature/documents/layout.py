@@ -44,8 +44,8 @@ def read(content: bytes) -> Document:
     spellings = set(re.findall(r"[\w-]+", " ".join(line.text for line in lines).lower()))
     block: list[str] = []
     for number, line in enumerate(lines):
-        listing = builder.in_references
-        if block and (number in levels or (not listing and _starts_paragraph(lines[number - 1], line, spacing))):
+        starts = _hangs(lines, number) if builder.in_references else _starts_paragraph(lines[number - 1], line, spacing)
+        if block and (starts or number in levels):
             _add(builder, block)
             block = []
         if number in levels:
@@ -147,6 +147,14 @@ def _starts_paragraph(before: _Line, line: _Line, spacing: float) -> bool:
     if drop <= 0 or before.page != line.page:  # a new column or page, often in mid-sentence
         return finished
     return drop > 1.5 * spacing or (finished and line.words[0].left > before.words[0].left + 4)
+
+
+def _hangs(lines: list[_Line], number: int) -> bool:
+    """Whether a line stands out to the left of those around it, as the first of a reference does."""
+    left, page = lines[number].words[0].left, lines[number].page
+    near = (it.words[0].left - left for it in lines[max(number - 6, 0) : number + 7] if it.page == page)
+    column = [indent for indent in near if abs(indent) < 50]
+    return min(column, default=0) > -6 and max(column, default=0) > 6
 
 
 def _rejoined(text: str, spellings: set[str]) -> str:
