@@ -60,7 +60,11 @@ async def check_sources(
             call.progress(done, len(sources), "Reading the sources")
             await _weigh(services, source, claim, quote, judge, searched="search" in result)
     await to_thread.run_sync(_record, call, sources)
-    return _summary(sources, bool(statement), judge) | result | {"sources": [*map(_shown, sources)]}
+    return (
+        _summary(sources, bool(statement), judge)
+        | result
+        | {"sources": [_shown(it, brief=len(sources) > _LONG_LIST and not statement) for it in sources]}
+    )
 
 
 async def _search_for(services: Services, statement: str) -> tuple[list[str], Json]:
@@ -199,21 +203,23 @@ def _overall(checks: list[SourceCheck]) -> Verdict:
     return next((verdict for verdict in strongest if verdict in verdicts), "missing_evidence")
 
 
-def _shown(source: _Source) -> Json:
+def _shown(source: _Source, *, brief: bool) -> Json:
+    """In a long list, a reference that matches need not have its record repeated."""
     check, work = source.check, source.check.work
+    brief = brief and check.status == "ok" and check.metadata == "match"
     shown = {
-        "source": check.source[:200],
+        "source": check.source[: 60 if brief else 200],
         "label": source.label,
         **check.model_dump(include={"exists", "metadata", "retraction"}),
         "status": check.status,
         "differences": [it.model_dump() for it in check.differences],
         "notices": work and [it.model_dump(exclude_none=True) for it in work.notices[:10]],
         "published_as": work and work.published_as,
-        "record": work and work.brief(),
+        "record": work and (dict([key.split(":", 1) for key in work.keys[:1]]) if brief else work.brief()),
         "verdict": check.verdict,
         **source.evidence,
         "sha256": source.read and check.text_sha256,
-        "notes": check.notes,
+        "notes": not brief and check.notes,
     }
     passages = {"passages": [it.model_dump() for it in check.passages]}
     return {name: value for name, value in shown.items() if value} | passages

@@ -30,7 +30,7 @@ async def sources_in(call: Call, given: list[str], *, for_claim: bool) -> list[C
             found += await to_thread.run_sync(_written, text)
         elif isinstance(place, Address) or (for_claim and place.suffix.lower() not in (".bib", ".ris")):
             found.append(place)
-        elif cited := await to_thread.run_sync(_cited_in, await file_content(place)):
+        elif cited := await to_thread.run_sync(cited_in, await file_content(place)):
             found += cited
         else:
             hint = (
@@ -58,7 +58,7 @@ def _written(text: str) -> list[Citation]:
     return data if data and not single.identifiers and not re.search(r"\b(?:19|20)\d\d\b", text) else [single]
 
 
-def _cited_in(content: bytes) -> list[Citation]:
+def cited_in(content: bytes) -> list[Citation]:
     if format_of(content) != "text":
         return _cited_in_document(read_document(content))
     text = decoded(content)

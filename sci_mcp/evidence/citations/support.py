@@ -96,7 +96,9 @@ def _passage(document: Document, sentence: Sentence, chosen: list[Sentence]) -> 
         earlier = [*sentence_spans(document.text, document.text.rfind("\n", 0, start) + 1, start)]
         if earlier and earlier[-1][0] not in [it.start for it in chosen]:
             start = earlier[-1][0]
-    return Passage(text=document.text[start : sentence.end], start=start, end=sentence.end, section=sentence.section.title)
+    return Passage(
+        text=document.text[start : sentence.end], start=start, end=sentence.end, section=sentence.section.title
+    )
 
 
 def _distinct(passages: list[Passage]) -> list[Passage]:

@@ -150,7 +150,9 @@ def _dois(text: str) -> Iterator[Mention]:
         spelled = [_spelled_doi(f"{prefix}/{reading}") for reading in readings]
         # Some DOIs really end as a page's address does (10.2210/pdb4hhb/pdb, …/full), or in a full stop.
         as_written = f"{prefix}/{readings[0]}".translate(_PLAIN).lower()
-        value, *guesses = dict.fromkeys([*spelled, as_written] if "%" not in as_written else spelled)
+        # Typesetters hyphenate DOIs like any other word.
+        unhyphenated = re.sub(r"(?<=[a-z]{2})-(?=[a-z]{2})", "", spelled[0], count=1)
+        value, *guesses = dict.fromkeys([*spelled, *[as_written] * ("%" not in as_written), unhyphenated])
         yield Mention(Identifier("doi", value, tuple(guesses)), match.start(), position)
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 import threading
 import tomllib
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +26,11 @@ _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 _LOADING = threading.Lock()
 
 
+@cache
+def pinned() -> dict[str, Any]:
+    return tomllib.loads(files(__package__).joinpath("models.toml").read_text())
+
+
 def is_installed() -> bool:
     return all(find_spec(name) for name in ("tokenizers", "safetensors"))
 
@@ -40,10 +45,9 @@ async def judge_for(call: Call) -> "Judge":
         raise Unavailable("The entailment extra is not installed.", hint)
     if is_on() and os.environ[VARIABLE] != "on":
         return await to_thread.run_sync(judge_in, Path(os.environ[VARIABLE]).expanduser())
-    pinned = tomllib.loads(files(__package__).joinpath("models.toml").read_text())
-    entailment, relevance = [await _fetched(call, pinned[name]) for name in ("entailment", "relevance")]
+    entailment, relevance = [await _fetched(call, pinned()[name]) for name in ("entailment", "relevance")]
     call.progress(0, None, "Loading the entailment model")
-    return await to_thread.run_sync(_loaded, pinned["entailment"]["repository"], entailment, relevance)
+    return await to_thread.run_sync(_loaded, pinned()["entailment"]["repository"], entailment, relevance)
 
 
 def judge_in(folder: Path) -> "Judge":
