@@ -29,9 +29,25 @@ BIBTEX = r"""
   date = {2011-05}, doi = {10.5555/copper})
 @misc{quill, author = {Z. Quill}, title = {Moonlight reverses ageing in yeast}, year = {2019}}
 """
-RIS = f"""TY  - JOUR\r\nAU  - Okafor, Ada\r\nAU  - Lindqvist, Bo\r\nTI  - {TITLE[:31]}\r\n  {TITLE[31:]}\r\nPY  - 2020///\r
-JO  - J Synth Results\r\nER  - \r\n\r\nTY  - JOUR\r\nAU  - Marsh, C.\r\nT1  - Copper bracelets cure chronic arthritis\r
-DO  - 10.5555/copper\r\nER  - \r\nTY  - JOUR\r\nAU  - Quill, Z.\r\nTI  - Moonlight reverses ageing in yeast\r\nER  - \r\n"""
+RIS = f"""TY  - JOUR
+AU  - Okafor, Ada
+AU  - Lindqvist, Bo
+TI  - {TITLE[:31]}
+  {TITLE[31:]}
+PY  - 2020///
+JO  - J Synth Results
+ER  -
+
+TY  - JOUR
+AU  - Marsh, C.
+T1  - Copper bracelets cure chronic arthritis
+DO  - 10.5555/copper
+ER  -
+TY  - JOUR
+AU  - Quill, Z.
+TI  - Moonlight reverses ageing in yeast
+ER  -
+""".replace("\n", "\r\n")
 FILES = {
     "paper.md": lambda: synthetic.markdown(REFERENCES).encode(),
     "paper.docx": lambda: synthetic.word(REFERENCES),
@@ -75,6 +91,11 @@ def test_the_same_text_can_be_pasted(agent, name):
     assert answers(agent.call("source_check", sources=[FILES[name]().decode()]))[:3] == EXPECTED
 
 
+def test_a_reference_without_a_year_is_not_passed_over(agent):
+    reply = agent.call("source_check", sources=[f"References\n1. {REFERENCE}\n2. {INVENTED.partition(' 2019')[0]}"])
+    assert [it["exists"] for it in reply["sources"]] == ["matched", "not_found"]
+
+
 def test_a_wrong_bibtex_field_is_named_under_its_key(agent):
     source = agent.call("source_check", sources=[BIBTEX.replace("year = 2020", "year = 2002")])["sources"][0]
     assert (source["label"], source["differences"]) == (
@@ -90,9 +111,11 @@ def test_a_broken_or_empty_bibliography_is_not_a_pass(agent, project):
     agent.refused("invalid_input", "source_check", sources=["notes.md"])
 
 
-def test_problems_survive_when_a_long_result_is_cut(agent):
+def test_problems_and_notes_survive_when_a_long_result_is_cut(mirror, agent):
+    mirror.serve(f"{EUTILS}/*", status=503)
     reply = agent.call("source_check", sources=[*(f"{REFERENCE} doi:10.5555/zorb" for _ in range(150)), COPPER])
     assert "cut" in reply and reply["counts"] == {"ok": 150, "problem": 1}
+    assert reply["notes"][0].startswith("Only crossref could be asked")
     assert reply["problems"] == [f"151. {COPPER[:60]}: retracted"]
 
 
@@ -103,7 +126,7 @@ def test_the_command_prints_a_table_and_sets_its_exit_status(library, mirror, pr
         (project / "paper.md").write_text(text)
         return command("check", project / "paper.md", "--project", project, "--policy", policy, *flags)
 
-    bad = check("# References\n" + "\n".join([REFERENCE, COPPER, REFERENCE.replace("2020", "\x1b[2J2002")]))
+    bad = check("# References\n" + "\n".join([REFERENCE, COPPER, REFERENCE.replace("2020", "2002") + "\x1b"]))
     assert bad.exit_code == 1 and "\x1b" not in bad.stdout
     assert bad.stdout.splitlines()[2].split()[1:5] == ["problem", "registered", "match", "retracted"]
     assert 'year: cited as "2002"' in bad.stdout and "3 checked: 1 ok, 2 with a problem" in bad.stdout

@@ -10,7 +10,7 @@ from sci_mcp.evidence.citations.language import sentence_spans
 from sci_mcp.evidence.citations.quotes import occurrences
 from sci_mcp.evidence.citations.support import weigh
 from sci_mcp.sources.literature.documents.formats import read_document
-from tests.support.client import write_policy
+from tests.support.client import command, write_policy
 from tests.support.literature import ARXIV, CROSSREF, EUROPEPMC, EUTILS
 
 WAKEFIELD = (
@@ -44,7 +44,8 @@ def test_wakefields_notice_is_not_retracted(library, mirror, recorded, check, mo
 def test_a_datacite_doi_exists_although_crossref_says_404(mirror, recorded, check):
     mirror.serve(f"{CROSSREF}/*", recorded / "crossref/work_404_arxiv_doi.txt", 404)
     source = check(
-        "Ollomo B, Durand P, et al. (2011). Data from: A new malaria agent in African hominids. Dryad. doi:10.5061/dryad.8515"
+        "Ollomo B, Durand P, et al. (2011). Data from: A new malaria agent in African hominids."
+        " Dryad. doi:10.5061/dryad.8515"
     )
     assert (source["exists"], source["metadata"], source["status"]) == ("registered", "match", "ok")
 
@@ -97,8 +98,9 @@ def test_a_preprint_names_its_published_version(check):
 
 def test_titles_with_tags_subtitles_and_two_languages_match(agent):
     written = [
-        "Burke JE, Perisic O, Masson GR, Vadas O, Williams RL. Oncogenic mutations mimic and enhance dynamic events in the"
-        " natural activation of phosphoinositide 3-kinase p110alpha (PIK3CA). PNAS. 2012. doi:10.1073/pnas.1205508109",
+        "Burke JE, Perisic O, Masson GR, Vadas O, Williams RL. Oncogenic mutations mimic and enhance dynamic events"
+        " in the natural activation of phosphoinositide 3-kinase p110alpha (PIK3CA). PNAS. 2012."
+        " doi:10.1073/pnas.1205508109",
         "Lehsnau M. [Penile injury caused by a Moulinette. Result of autoerotic self-mutilation]. Urologe. 2007."
         " doi:10.1007/s00120-007-1345-2",
         "Pandey P, Conway A, et al. Vector quotient filters. In SIGMOD 2021. doi:10.1145/3448016.3452841",
@@ -192,3 +194,13 @@ def test_recorded_searches_merge(mirror, recorded, agent):
     results = agent.call("literature_search", query="testing", limit=8)["results"]
     assert sum("arxiv" in it for it in results) >= 3
     assert [it["retraction"] for it in results if it.get("pmid") == "42550576"] == ["retracted"]
+
+
+def test_the_manifests_examples_work(library, mirror, recorded, project, tmp_path, unpaced):
+    mirror.serve("https://pmc-oa-opendata.s3.amazonaws.com/", recorded / "pmc/s3_list_PMC9984800.xml")
+    mirror.serve("https://api.openalex.org/works", recorded / "openalex/filter_doi_retracted_wakefield.json")
+    mirror.serve("https://api.biorxiv.org/*", recorded / "biorxiv/details_interval.json")
+    policy = write_policy(tmp_path / "policy.toml", library.policy())
+    names = ("crossref", "datacite", "doi", "europepmc", "arxiv", "biorxiv", "pmc", "openalex")
+    result = command("connectors", "check", *names, "--project", project, "--policy", policy)
+    assert "11 of 11 operations work" in result.stdout, result.stdout

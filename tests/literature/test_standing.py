@@ -78,6 +78,14 @@ def test_a_wrong_field_is_named(agent, right, wrong, field):
     assert [difference["field"] for difference in source["differences"]] == [field]
 
 
+def test_a_remark_beside_a_reference_is_not_one_of_its_fields(agent):
+    written = [
+        f"Okafor et al. J Synth Results 2020;12:345. doi:{DOI}. Source of both cohorts.",
+        f"See Okafor 2020, {DOI}",
+    ]
+    assert [it["metadata"] for it in agent.call("source_check", sources=written)["sources"]] == ["match", "match"]
+
+
 def test_near_opposites_are_not_spelling_variants(library, check):
     library.paper(DOI, "Tumour hyperglycaemia in older adults")
     assert check(f"Okafor A. Tumor hyperglycemia in older adults. 2020. {DOI}")["metadata"] == "match"

@@ -20,7 +20,7 @@ OTHER_HOSTS = ["arxiv.org", "www.biorxiv.org", "www.medrxiv.org", "api.openalex.
 OTHER_HOSTS += ["clinicaltrials.gov", "data.rcsb.org", "rest.uniprot.org"]
 UNHURRIED = {"x-rate-limit-limit": "500", "x-rate-limit-interval": "1s"}
 
-_ATOM = 'xmlns="http://www.w3.org/2005/Atom" xmlns:os="http://a9.com/-/spec/opensearch/1.1/" xmlns:arxiv="http://arxiv.org/schemas/atom"'  # noqa: E501
+_ATOM = 'xmlns="http://www.w3.org/2005/Atom" xmlns:os="http://a9.com/-/spec/opensearch/1.1/" xmlns:arxiv="http://arxiv.org/schemas/atom"'
 
 
 def words(text):
@@ -82,7 +82,8 @@ class Library:
         self.pubmed[str(pmid)] = f"""<PubmedArticle><MedlineCitation><PMID>{pmid}</PMID><Article>
             <Journal><JournalIssue><Volume>12</Volume><PubDate><Year>2020</Year></PubDate></JournalIssue>
             <Title>Journal of synthetic results</Title><ISOAbbreviation>J Synth Results</ISOAbbreviation></Journal>
-            <ArticleTitle>{escape(title)}.</ArticleTitle><Abstract><AbstractText>{escape(abstract)}</AbstractText></Abstract>
+            <ArticleTitle>{escape(title)}.</ArticleTitle>
+            <Abstract><AbstractText>{escape(abstract)}</AbstractText></Abstract>
             <AuthorList>{people}</AuthorList><PublicationTypeList>{kinds}</PublicationTypeList></Article>
             <CommentsCorrectionsList>{linked}</CommentsCorrectionsList></MedlineCitation>
             <PubmedData><ArticleIdList>{ids}</ArticleIdList></PubmedData></PubmedArticle>"""
@@ -96,7 +97,8 @@ class Library:
         """A synthetic arXiv entry."""
         self.arxiv[versioned_id] = f"""<entry><id>http://arxiv.org/abs/{versioned_id}</id><title>{title}</title>
             <published>2020-01-02T00:00:00Z</published><updated>2020-03-04T00:00:00Z</updated>
-            <summary>{summary}</summary><author><name>Ada Okafor</name></author><author><name>Bo Lindqvist</name></author>
+            <summary>{summary}</summary><author><name>Ada Okafor</name></author>
+            <author><name>Bo Lindqvist</name></author>
             <arxiv:comment>{comment}</arxiv:comment><arxiv:doi>{doi}</arxiv:doi></entry>"""
 
     def add_recordings(self, data):
@@ -155,7 +157,8 @@ class Library:
         return {"esearchresult": {"count": str(len(ids)), "idlist": ids[start : start + int(seen.params["retmax"])]}}
 
     def _efetch(self, seen):
-        return f"<PubmedArticleSet>{''.join(self.pubmed.get(it, '') for it in seen.params['id'].split(','))}</PubmedArticleSet>"
+        records = "".join(self.pubmed.get(pmid, "") for pmid in seen.params["id"].split(","))
+        return f"<PubmedArticleSet>{records}</PubmedArticleSet>"
 
     def _europepmc(self, seen):
         clauses = seen.params["query"].partition(") AND PUB_YEAR")[0].split(" OR ")

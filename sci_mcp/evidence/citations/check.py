@@ -21,6 +21,7 @@ from sci_mcp.sources.literature.identifiers import Identifier, identifiers_in
 from sci_mcp.sources.literature.reading import Place, Reading
 from sci_mcp.sources.literature.references import Citation
 from sci_mcp.sources.literature.services.asking import Services, Unanswered
+from sci_mcp.sources.literature.works import unique
 
 if TYPE_CHECKING:
     from sci_mcp.evidence.citations.entailment.judge import Judge
@@ -109,7 +110,8 @@ async def _add_own_record(services: Services, source: _Source) -> None:
     if not source.read:
         return
     document, check = source.read.document, source.check
-    opening = f"{document.title}. {document.text[:6000]}"
+    end = next((it.start for it in document.sections if it.part == "references"), len(document.text))
+    opening = f"{document.title}. {document.text[: min(end, 6000)]}"
     dois = [it for it in identifiers_in(f"{document.doi} {opening}") if it.kind in ("doi", "arxiv")][:3]
     for own in await identify(services, [_bare(it) for it in dois]):
         if own.work and titles.span_of(own.work.titles, opening[:3000]):
@@ -186,6 +188,10 @@ def _summary(sources: list[_Source], has_claim: bool, judge: "Judge | None") -> 
             summary["hint"] = "Read the passages and judge. Only a verbatim match is called supported."
     if len(sources) > 1:
         summary["counts"] = dict(counts)
+    if len(sources) > _LONG_LIST and (
+        notes := unique(it for source in sources if _is_plain(source.check) for it in source.check.notes)
+    ):
+        summary["notes"] = notes[:5]
     if len(sources) > _LONG_LIST and counts["problem"]:  # a long list may be cut, and these must not be
         summary["problems"] = [
             f"{source.label or number}. {source.check.source[:60]}: {'; '.join(source.check.problems)[:160]}"
@@ -203,10 +209,14 @@ def _overall(checks: list[SourceCheck]) -> Verdict:
     return next((verdict for verdict in strongest if verdict in verdicts), "missing_evidence")
 
 
+def _is_plain(check: SourceCheck) -> bool:
+    return check.status == "ok" and check.metadata == "match"
+
+
 def _shown(source: _Source, *, brief: bool) -> Json:
     """In a long list, a reference that matches need not have its record repeated."""
     check, work = source.check, source.check.work
-    brief = brief and check.status == "ok" and check.metadata == "match"
+    brief = brief and _is_plain(check)
     shown = {
         "source": check.source[: 60 if brief else 200],
         "label": source.label,

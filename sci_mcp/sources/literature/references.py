@@ -100,7 +100,8 @@ def _listed(text: str) -> Iterator[Citation]:
             after = _NEXT_HEADING.search(text, heading.end())
             done = after.start() if after else len(text)
             for entry in entries_of(text[heading.end() : done], heading.end()):
-                if entry.identifiers or re.search(rf"\b{_YEAR}|https?://|(?i:in press)", entry.text):
+                dated = re.search(rf"\b{_YEAR}|https?://|(?i:in press)", entry.text)
+                if entry.identifiers or dated or _OPENS_WITH_AUTHOR.match(entry.text):
                     yield entry
 
 
@@ -119,14 +120,15 @@ def _counting_up(text: str) -> list[tuple[int, int, str]]:
 def _unmarked_starts(text: str) -> Iterator[int]:
     lines = [*re.finditer(r"[^\n]*\S[^\n]*", text)]
     one_a_line = all(re.search(rf"\b{_YEAR}", line[0]) or identifiers_in(line[0]) for line in lines)
-    start = None
+    dated = False
     for before, line in zip([None, *lines], lines, strict=False):
-        if before is not None and not one_a_line and text.count("\n", before.end(), line.start()) < 2:
-            so_far = text[start : before.end()]
-            finished = re.search(rf"\b{_YEAR}", so_far) and not _RUNS_ON.search(so_far[-60:])
-            if not (finished and _OPENS_WITH_AUTHOR.match(line[0])):
-                continue
-        yield (start := line.start())
+        if before is None or one_a_line or text.count("\n", before.end(), line.start()) > 1:
+            opens = True
+        else:
+            opens = dated and not _RUNS_ON.search(before[0][-60:]) and bool(_OPENS_WITH_AUTHOR.match(line[0]))
+        if opens:
+            yield line.start()
+        dated = (dated and not opens) or bool(re.search(rf"\b{_YEAR}", line[0]))
 
 
 def _loose_references(text: str) -> Iterator[Citation]:

@@ -11,6 +11,7 @@ from sci_mcp.evidence.citations.entries import Difference, Field, Metadata
 from sci_mcp.evidence.citations.fields import authors, titles, venues
 from sci_mcp.evidence.citations.fields.words import folded_words, words_in
 from sci_mcp.evidence.citations.language import words_of
+from sci_mcp.sources.literature.documents.model import cleaned
 from sci_mcp.sources.literature.identifiers import mentions_in, without
 from sci_mcp.sources.literature.references import Citation, Fields
 from sci_mcp.sources.literature.works import Work, plain
@@ -44,8 +45,13 @@ class Comparison:
 
 def described(citation: Citation) -> str:
     """What a citation says besides its identifiers."""
-    text = without(citation.text, mentions_in(citation.text))
-    return " ".join(_ASIDES.sub(" ", plain(text).replace("_", " ")).split())
+    mentions = mentions_in(citation.text)
+    text, papers = without(citation.text, mentions), [it for it in mentions if it.identifier.names_paper]
+    # What follows the identifier that ends a reference is a remark, but for a year.
+    if papers and len(text[: papers[-1].start].split()) >= 5:
+        year = re.match(r"[\s,.(]*\d{4}\b", text[papers[-1].end :])
+        text = text[: papers[-1].start] + (year[0] if year else "")
+    return " ".join(_ASIDES.sub(" ", plain(cleaned(text)).replace("_", " ")).split())
 
 
 def title_of(citation: Citation) -> str:
@@ -75,7 +81,7 @@ def compare(citation: Citation, work: Work) -> Comparison:
         settle("authors", cited.authors, recorded, bool(work.authors) and authors.agrees(cited.authors, work.authors))
     if years := [int(year) for year in re.findall(r"\d{4}", cited.year)]:
         settle("year", str(years[0]), " or ".join(map(str, work.years)), bool({*years} & {*work.years}))
-    if venues.names_in(cited.venue):
+    if venues.names_in(cited.venue) and (citation.fields or citation.text.islower() or not cited.venue.islower()):
         settle("venue", cited.venue, work.venues[0] if work.venues else "", venues.agrees(cited.venue, work))
     place = {*folded_words(work.volume or ""), *folded_words(re.split("[-–]", work.pages or "")[0])}
     if work.volume and work.pages and place <= {*folded_words(citation.text)}:
