@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -57,7 +58,8 @@ class Channels:
         if not all(path.is_socket() for path in paths.values()):
             return False
         for name, path in paths.items():
-            socket = self._sockets[name] = zmq.Context.instance().socket(zmq.DEALER)
+            self._sockets[name] = zmq.Context.instance().socket(zmq.DEALER)
+            socket = self._sockets[name]
             self._closing.callback(socket.close, linger=0)
             socket.identity, socket.maxmsgsize, socket.rcvhwm = self._session.bsession, _MESSAGE_BYTES, 4
             socket.reconnect_ivl = -1  # run code could by then have put a link to any other socket in its place
@@ -74,8 +76,8 @@ class Channels:
 
     def receive(self, seconds: float, transcript: Transcript) -> Message | None:
         """Wait for anything to come. Output and events go on the transcript."""
-        ready = dict(self._poller.poll(seconds * 1000))
-        takers = {
+        ready = dict(self._poller.poll(round(seconds * 1000)))
+        takers: dict[int, Callable[[bytes], None]] = {
             self._stdout: partial(transcript.take_output, transcript.stdout),
             self._stderr: partial(transcript.take_output, transcript.stderr),
             self._events: transcript.take_events,
@@ -87,7 +89,7 @@ class Channels:
                     take(os.read(descriptor, _BLOCK))
         if socket is not None:
             with suppress(ValueError, TypeError, KeyError, AttributeError, IndexError):  # run code wrote to the socket
-                return self._session.deserialize(self._session.feed_identities(socket.recv_multipart())[1])  # type: ignore[arg-type]
+                return self._session.deserialize(self._session.feed_identities(socket.recv_multipart())[1])
         return None
 
     def close(self) -> None:

@@ -147,10 +147,9 @@ def _r_candidates() -> Iterator[Path]:
 def _named(language: Language, setting: str, policy: Policy, project: Project | None) -> Path:
     """A setting names a program, or a virtual or conda environment, by its path; or a program on PATH."""
     key = f"`compute.{language}` is {setting}"
-    named = Path(setting).expanduser()
-    if "/" not in setting and (on_path := shutil.which(setting)):
-        named = Path(on_path)
-    named = (project.root if project else Path.cwd()) / named
+    named = (project.root if project else Path.cwd()) / Path(setting).expanduser()
+    if "/" not in setting and not named.is_dir():
+        named = Path(shutil.which(setting) or named)
     if named.is_dir():
         named = named / "bin" / ("python" if language == "python" else "R")
     elif named.name == "Rscript":

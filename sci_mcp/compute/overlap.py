@@ -9,6 +9,7 @@ from sci_mcp.record import Record
 from sci_mcp.record.runs import Run
 
 _DATASET_TOOLS = ("geo_download", "dataset_add", "dataset_unseal")
+_REVIEW_TOOLS = ("review", "project_status")
 
 
 @dataclass
@@ -17,6 +18,8 @@ class Overlap:
     """A background job was running, and could have used any file."""
     dataset_tools: bool = False
     """A tool was comparing or moving datasets."""
+    reviews: bool = False
+    """A tool was going through the artifacts."""
     read_by_tools: set[Path] = field(default_factory=set)
     """For other callers, in this server or another."""
     read_for_run: set[Path] = field(default_factory=set)
@@ -41,8 +44,11 @@ class Company:
         for (body,) in self._record.db.rows("SELECT body FROM audit WHERE seq > ?", self._audited):
             entry = json.loads(body)
             tools.add(entry.get("tool"))
-            if entry.get("kind") == "read" and entry.get("action") == "allow":
-                readers = found.read_for_run if entry.get("run") == self._run.id else found.read_by_tools
+            # A tool reads a file before it overwrites it, in case the user has changed it.
+            if entry.get("kind") in ("read", "write") and entry.get("action") == "allow":
+                for_run = entry["kind"] == "read" and entry.get("run") == self._run.id
+                readers = found.read_for_run if for_run else found.read_by_tools
                 readers.add(self._record.project.root / entry["subject"])
         found.dataset_tools = not tools.isdisjoint(_DATASET_TOOLS)
+        found.reviews = not tools.isdisjoint(_REVIEW_TOOLS)
         return found

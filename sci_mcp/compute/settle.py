@@ -98,7 +98,9 @@ class Settlement:
     def _shared(self, path: Path) -> bool:
         """Whether something other than the run may have caused the events on `path`."""
         in_dataset = self.overlap.dataset_tools and path.is_relative_to(self.record.project.data)
-        return self.overlap.other_runs or in_dataset or path in self.overlap.read_by_tools - self.seen.served
+        reviewed = self.overlap.reviews and path.is_relative_to(self.record.project.results)
+        by_other_server = (reviewed or path in self.overlap.read_by_tools) and path not in self.seen.served
+        return self.overlap.other_runs or in_dataset or by_other_server
 
     def _input(self, path: Path) -> FileUse | None:
         if not _may_be_kept(self.record, self.policy, path) or not self.hidden.isdisjoint([path, *path.parents]):
@@ -140,9 +142,9 @@ class Settlement:
         if path in self.seen.placed and path not in self.seen.wrote and self._await_tool(path):
             return
         before = self._version_read(path)
-        if before and (path not in self.seen.wrote or before.created > self.run.started):
-            if self.record.digests.of(path) in (before.sha256, None):
-                return
+        in_doubt = before and (path not in self.seen.wrote or before.created > self.run.started)
+        if before and in_doubt and self.record.digests.of(path) in (before.sha256, None):
+            return
         version = self.record.artifacts.capture(path, self._maker(possible=self.overlap.other_runs))
         self.run.wrote.append(version.as_use())
         already_read = any(use.path == version.path for use in self.run.read)

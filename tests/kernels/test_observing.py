@@ -69,7 +69,8 @@ def test_own_output_is_no_input_but_an_earlier_version_is(lab):
 
 
 def test_new_folders_moves_and_removals(lab):
-    code = "os.makedirs('results/a/b/c'); Path('results/a/b/c/x').write_text('x'); Path('results/tmp').write_text('t'); os.remove('results/tmp')"
+    code = "os.makedirs('results/a/b/c'); Path('results/a/b/c/x').write_text('x')\n"
+    code += "Path('results/tmp').write_text('t'); os.remove('results/tmp')"
     assert run(lab, code) == ([], ["results/a/b/c/x"])
     assert run(lab, "os.rename('results/a', 'results/z')") == (["results/a/b/c/x"], ["results/z/b/c/x"])
     assert run(lab, "os.rename('results/z/b/c/x', 'results/y')") == (["results/z/b/c/x"], ["results/y"])

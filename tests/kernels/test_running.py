@@ -33,7 +33,8 @@ def test_the_output_of_a_child_process_is_kept_in_order(either):
 
 def test_a_progress_bar_leaves_its_last_state_and_a_repeated_warning_a_count(either):
     reply = either.run(
-        "import warnings\nwarnings.simplefilter('always')\nfor i in range(3): print(f'\\r{i}', end=''); warnings.warn('w')",
+        "import warnings\nwarnings.simplefilter('always')\n"
+        "for i in range(3): print(f'\\r{i}', end=''); warnings.warn('w')",
         "for (i in 0:2) { cat('\\r', i, sep = ''); warning('w') }",
     )
     assert reply["stdout"] == "2"

@@ -6,14 +6,17 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
-from rattler import Client, Gateway, InstallerReporter, PrefixRecord, RepoDataRecord, VirtualPackage, install, solve
+from rattler import Client, Gateway, PrefixRecord, RepoDataRecord, VirtualPackage, install, solve
 from rattler.exceptions import SolverError
 
 Progress = Callable[[float, float | None, str], None]
 
 
-class _Reporter(InstallerReporter):
+class _Reporter:
+    """Those of the methods of rattler's `InstallerReporter` that matter here."""
+
     def __init__(self, progress: Progress) -> None:
         self._progress, self._done, self._total = progress, 0, 0
 
@@ -44,14 +47,14 @@ async def build(prefix: Path, channels: Sequence[str], specs: Sequence[str], cac
     progress(0, None, "Choosing versions")
     records = await _solve(channels, specs, cache, locked_packages=records_in(prefix))
     progress(0, len(records), f"Downloading {len(records)} packages")
-    reporter = _Reporter(progress)
+    reporter: Any = _Reporter(progress)
     await install(
         records, prefix, cache / "packages", execute_link_scripts=True, show_progress=False, reporter=reporter
     )
 
 
 async def add_beside(channels: list[str], specs: list[str], beside: list[str], stage: str) -> None:
-    """Stage what `specs` need beyond the environments `beside`, for the last of them. One that cannot be had is left."""
+    """Stage what `specs` need beyond the environments `beside`, for the last of them, less any that cannot be had."""
     cache = Path(stage, "cache")
     present = {record.name.normalized: record for prefix in beside for record in records_in(Path(prefix))}
     chosen: dict[str, RepoDataRecord] = {**present}
@@ -64,7 +67,7 @@ async def add_beside(channels: list[str], specs: list[str], beside: list[str], s
         else:
             chosen |= {record.name.normalized: record for record in solved}
     new = [it for name, it in chosen.items() if name not in present or present[name].file_name != it.file_name]
-    reporter = _Reporter(lambda _, __, message: print(message, flush=True))
+    reporter: Any = _Reporter(lambda _, __, message: print(message, flush=True))
     await install(
         new,
         Path(stage, "prefix"),

@@ -13,8 +13,8 @@ from sci_mcp.compute.interpreters import INSIDE, Installation, ask
 from sci_mcp.errors import Unavailable
 from sci_mcp.policy import Decision, Policy
 
-_PIP_KEYS = ("index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "client-cert")
-_PIP_KEYS += ("constraint", "only-binary", "timeout", "default-timeout", "retries")
+_PIP_KEYS = {"index-url", "extra-index-url", "find-links", "no-index", "trusted-host", "cert", "client-cert"}
+_PIP_KEYS |= {"constraint", "only-binary", "timeout", "default-timeout", "retries"}
 _SETTING_VARIABLES = re.compile(r"HOME|XDG_CONFIG_(HOME|DIRS)|PIP_.*|R_(PROFILE|ENVIRON)(_USER)?|R_BIOC_VERSION")
 
 
@@ -58,7 +58,7 @@ def conda_channel(name: str) -> str:
     """A channel's URL: under the mirror that conda is set up with, if there is one."""
     from rattler import Channel
 
-    files = [os.environ.get("CONDARC", ""), Path.home() / ".condarc", Path.home() / ".mambarc", "/etc/conda/.condarc"]
+    files = [os.environ.get("CONDARC", ""), f"{Path.home()}/.condarc", f"{Path.home()}/.mambarc", "/etc/conda/.condarc"]
     text = "\n".join(path.read_text(errors="replace") for path in map(Path, files) if path.is_file())
     stated = (
         re.search(rf"^\s*{key}:\s*[\"']?(\w+://[^\s\"']+)", text, re.MULTILINE) for key in (name, "channel_alias")

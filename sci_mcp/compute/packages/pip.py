@@ -23,8 +23,8 @@ def install(python: Interpreter, wanted: list[Wanted], workshop: Workshop) -> di
     with staging(python.folder) as stage:
 
         def pip(*arguments: str | Path) -> None:
-            command = [python.executable, "-s", pip_runner(), "install", "--no-cache-dir", "--progress-bar=off"]
-            command += ["--log", stage / "pip.log"]
+            command: list[str | Path] = [python.executable, "-s", pip_runner(), "install", "--no-cache-dir"]
+            command += ["--progress-bar=off", "--log", stage / "pip.log"]
             if not workshop.run([*command, *arguments], read=read, write=stage, environment=variables):
                 raise workshop.failure(_explained(workshop.log, text_of(stage / "pip.log")))
 

@@ -175,5 +175,6 @@ def _labelled(values: Any, ids: Any, sample_ids: Any) -> Any:
         return pd.DataFrame(values, index=pd.Index(ids), columns=sample_ids, copy=False)
     # DataFrame.sparse.from_spmatrix would, in pandas 3, show the zeros as missing.
     columns = values.tocsc()
-    cells = {at: pd.arrays.SparseArray.from_spmatrix(columns[:, [at]]) for at in range(columns.shape[1])}
+    sparse: Any = pd.arrays.SparseArray
+    cells = {at: sparse.from_spmatrix(columns[:, [at]]) for at in range(columns.shape[1])}
     return pd.DataFrame(cells, copy=False).set_axis(pd.Index(ids)).set_axis(sample_ids, axis=1)

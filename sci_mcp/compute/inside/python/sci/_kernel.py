@@ -4,6 +4,8 @@ Output goes to the process's own streams, where the server reads it as it comes,
 and child processes. Everything else about a run is an event (see `compute/transcript.py`).
 """
 
+# mypy: disable-error-code="no-untyped-call"
+
 from __future__ import annotations
 
 import base64
@@ -67,7 +69,7 @@ class _Results(ZMQShellDisplayHook):
 
 
 class _Displays(ZMQDisplayPublisher):
-    def publish(self, data: Any, *_: Any, **__: Any) -> None:  # type: ignore[override]
+    def publish(self, data: Any, *_: Any, **__: Any) -> None:
         if not _show_image(data):
             print(data.get("text/plain", ""))
 
@@ -185,7 +187,7 @@ class _Kernel(IPythonKernel):
     def raw_input(self, prompt: str = "") -> str:
         raise EOFError("nobody is there to type an answer")
 
-    def getpass(self, prompt: str = "", stream: Any = None) -> str:
+    def getpass(self, *_: Any, **__: Any) -> str:
         return self.raw_input()
 
 
