@@ -71,8 +71,9 @@ class Kernels:
         project = self._bench.project
         if self._observer:
             made_under, observer = self._observer
-            roots = policy.read_roots(project), policy.write_roots(project)
-            if made_under is policy or roots == (observer.read_roots, observer.write_roots):
+            watched = observer.read_roots, observer.write_roots
+            if made_under is policy or watched == (policy.read_roots(project), policy.write_roots(project)):
+                self._observer = policy, observer
                 return observer
             observer.close()
             self._observer = None

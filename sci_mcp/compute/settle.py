@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from sci_mcp.compute import probes
@@ -74,6 +75,10 @@ class Settlement:
         if not self.seen.complete:
             run.observations.append(Observation(kind="reads_incomplete"))
 
+    @cached_property
+    def _write_roots(self) -> list[Path]:
+        return self.policy.write_roots(self.record.project)
+
     def _settle_reads(self) -> None:
         project, seen = self.record.project, self.seen
         declared = {project.resolve(path) for path in self.transcript.opened} - (seen.wrote | self._new_files())
@@ -105,7 +110,7 @@ class Settlement:
     def _input(self, path: Path) -> FileUse | None:
         if not _may_be_kept(self.record, self.policy, path) or not self.hidden.isdisjoint([path, *path.parents]):
             return None
-        if any(path.is_relative_to(root) for root in self.policy.write_roots(self.record.project)):
+        if any(path.is_relative_to(root) for root in self._write_roots):
             version = self._version_read(path)
             return version.as_use() if version else None
         try:
