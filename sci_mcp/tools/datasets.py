@@ -73,13 +73,15 @@ async def dataset_add(call: Call, args: DatasetAdd) -> dict[str, Any]:
 
 
 async def _enforced(call: Call, result: dict[str, Any]) -> dict[str, Any]:
-    """Before a seal is reported, end any kernel that could still read what it hides."""
+    """Before a seal is reported, end any kernel or job that could still read what it hides."""
     if any(dataset["sealed"] for dataset in result["datasets"]):
         from anyio import to_thread
 
         from sci_mcp.compute.foreground import kernels_of
+        from sci_mcp.compute.jobs import catch_up
 
         await to_thread.run_sync(kernels_of(call).enforce)
+        await catch_up(call)
     return result
 
 

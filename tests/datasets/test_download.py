@@ -133,6 +133,24 @@ def test_each_makers_symbols(agent, header, cells, symbols):
     assert folder.summary["annotation"]["n_mapped"] == sum(map(bool, symbols))
 
 
+@pytest.mark.parametrize(("size", "fetched"), [("3.1M", True), ("70G", False)])
+def test_a_platforms_family_file_is_used_only_if_it_is_small(mirror, start, size, fetched):
+    series, name = synthetic_series("GSE1"), "GPL1_family.soft.gz"
+    serve_folder(mirror, "GPL1", "soft", {name: packed(series.platform_text() + series.sample_text(0))})
+    mirror.serve(folder_url("GPL1", "soft"), f'<pre><a href="{name}">{name}</a> 2024-02-03 04:05  {size}</pre>')
+    mirror.serve(record_url("GPL1"), series.platform_text())
+    folder = download(start(mirror.policy()), "GPL1")
+    assert (dict(folder.features["symbol"]), folder.sample_ids) == (series.symbols, [])
+    assert any(seen.path.endswith(name) for seen in mirror.requests) == fetched
+
+
+def test_a_curated_dataset_has_its_own_symbols(mirror, start):
+    table = "ID_REF\tIDENTIFIER\tGSM1\np1\tTP53\t1.5\np2\tAI123456\t2\np3\t--Control\t3\n"
+    soft = f"^DATASET = GDS1\n!dataset_table_begin\n{table}!dataset_table_end\n"
+    serve_folder(mirror, "GDS1", "soft", {"GDS1.soft.gz": packed(soft)})
+    assert list(download(start(mirror.policy()), "GDS1").features["symbol"]) == ["TP53", "", ""]
+
+
 def test_a_sample_and_a_platform(mirror, start):
     series = serve_series(mirror, synthetic_series("GSE1"))
     mirror.serve(record_url("GSM10003"), series.sample_text(2))

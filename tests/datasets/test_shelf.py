@@ -16,6 +16,11 @@ from tests.support.geo import serve_series, synthetic_series
 TABLE = "gene\ta\tb\nX\t1\t2\nY\t3\t4\n"
 
 
+def write_big_table(project):
+    header, row = "".join(f"\ts{at}" for at in range(100)), "\t1.5" * 100
+    (project / "big.tsv").write_text(f"gene{header}\n" + f"G{row}\n" * 100_000)
+
+
 def test_a_folder_of_the_users_keeps_its_name(agent, project):
     (project / "data" / "table").mkdir(parents=True)
     (project / "data" / "table" / "matrix.tsv").write_text("mine")
@@ -105,9 +110,19 @@ def test_sealed_values_may_be_on_another_disk(agent, project, monkeypatch):
     assert (project / "data" / "table" / "matrix.tsv").read_text() == TABLE.replace("gene", "feature_id")
 
 
+def test_other_calls_are_answered_during_a_read_and_can_cancel_it(agent, project):
+    write_big_table(project)
+    agent.bench.hand_over_seconds = 0
+    job = agent.send("dataset_add", path="big.tsv")["job"]
+    agent.bench.hand_over_seconds = 45
+    while not list(project.glob(".sci-mcp/staging/*/*")):
+        agent.call("project_status")
+    assert agent.send("job_wait", job=job, cancel=True)["status"] == "cancelled"
+    assert not (project / "data").exists() and not list(project.glob(".sci-mcp/staging/*"))
+
+
 def test_a_kill_leaves_no_partial_dataset_and_its_litter_is_cleared(agent, project):
-    row = "\t1.5" * 100 + "\n"
-    (project / "big.tsv").write_text("gene" + "".join(f"\ts{at}" for at in range(100)) + "\n" + f"G{row}" * 100_000)
+    write_big_table(project)
     call = [*SCI_MCP, "call", "dataset_add", json.dumps({"path": "big.tsv"})]
     with subprocess.Popen(call, cwd=project, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not list(project.glob(".sci-mcp/staging/*/*")):

@@ -102,6 +102,7 @@ def test_every_form_gives_the_same_dataset(agent, form):
         ("#1.2\n3\t1\nName\tDescription\ta\nX\tx\t1\n", "truncated"),
         (gzip.compress(CLEAN.encode())[:-6], "truncated"),
         ("gene,a,b\n", "no rows"),
+        ("gene,a,b\n,1,2\n,3,4\n", "no ids"),
         ("", "empty"),
         ("Dear colleague\nhere are the data that you asked for\n", "table.tsv"),
         ("name,group\nA,case\nB,control\n", "no column of numbers"),
@@ -206,7 +207,7 @@ class TestSampleSheets:
 
     def test_it_is_joined_by_id_whatever_its_order(self, agent):
         folder = self.join(agent, "Cohort 2\n\ngroup;Sample;dose\nx;C;007\ny;A;1,5\nz;B;\n")
-        assert folder.samples[["group", "dose"]].values.tolist() == [["y", "1,5"], ["z", ""], ["x", "007"]]
+        assert folder.samples[["group", "dose"]].values.tolist() == [["y", "1.5"], ["z", ""], ["x", "007"]]
 
     def test_names_that_tools_changed_are_matched_and_shown(self, agent):
         folder = self.join(agent, "id,group\nC.3,z\nA.1,x\nB.2,y\n", self.MATRIX)

@@ -1,5 +1,6 @@
 """Unpacking tar and zip archives. A member's name is never used as a path, and only plain files are taken."""
 
+import errno
 import tarfile
 import zipfile
 import zlib
@@ -12,7 +13,14 @@ from sci_mcp.datasets.streams import BLOCK, Unpacked, cut_off, too_large
 from sci_mcp.datasets.wording import brief, some
 from sci_mcp.errors import BadData, TooLarge
 
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, IndexError, ValueError)
+"""What zipfile raises for a damaged file."""
 _MOST_MEMBERS = 50_000
+
+
+def is_the_systems(error: Exception) -> bool:
+    """Such as a full disk. An invalid argument is a damaged zip file asking for a seek before its start."""
+    return isinstance(error, OSError) and error.errno not in (None, errno.EINVAL)
 
 
 def is_tar(head: bytes) -> bool:
@@ -41,9 +49,11 @@ class Unpacker:
 
     def members(self, name: str, archive: Path) -> list[Source]:
         try:
-            opened = self._of_zip(name, archive) if _starts_as_zip(archive) else self._of_tar(name, archive)
+            opened = self._of_zip(archive) if _starts_as_zip(archive) else self._of_tar(name, archive)
             return list(self._copied(name, opened))
-        except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        except (*DAMAGE, tarfile.TarError) as error:
+            if is_the_systems(error):
+                raise
             raise cut_off(name, "the archive is incomplete or damaged") from error
         except (NotImplementedError, RuntimeError) as error:
             raise BadData(f"{name} is encrypted, or packed by an unusual method.", "Unpack it yourself.") from error
@@ -62,7 +72,7 @@ class Unpacker:
                 if stream.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
                     raise cut_off(name, "the archive stops before its end marker")
 
-    def _of_zip(self, name: str, archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+    def _of_zip(self, archive: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
         with zipfile.ZipFile(archive) as zipped:
             for member in zipped.infolist():
                 if not member.is_dir():
@@ -102,5 +112,5 @@ def is_workbook(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as zipped:
             return "xl/workbook.xml" in zipped.namelist()
-    except zipfile.BadZipFile:
+    except (*DAMAGE, NotImplementedError):
         return False

@@ -89,6 +89,12 @@ def read_file(source: Source, reading: Reading) -> list[Draft]:
         return [read_series_matrix(content, reading)]
 
 
+def read_platform(source: Source, reading: Reading) -> list[Draft]:
+    """The platform in a family file, without its samples."""
+    with unpacked(source, reading) as stream:
+        return Soft(Text(stream), reading, values=False).platform_drafts()
+
+
 def read_sheet(source: Source, reading: Reading) -> Sheet:
     """A sample sheet, or the samples of a GEO file."""
     reading = replace(reading, options=Options())

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from sci_mcp.datasets.layout import Sheet, add_column, stem_of
-from sci_mcp.datasets.numbers import is_missing, is_number
+from sci_mcp.datasets.numbers import is_missing, is_number, plain
 from sci_mcp.datasets.readers.rows import Row, Table
 from sci_mcp.datasets.vocabulary import gsm_in, is_a
 from sci_mcp.datasets.wording import brief
@@ -72,8 +72,16 @@ def read_plain(table: Table) -> Sheet:
     sheet: Sheet = {}
     for at, name in enumerate(names):
         if any(cells := [row.cells[at] if at < len(row.cells) else "" for row in body]) or name:
-            add_column(sheet, name, cells)
+            add_column(sheet, name, _with_points(cells) if table.delimiter == ";" else cells)
     return sheet
+
+
+def _with_points(cells: list[str]) -> list[str]:
+    """A column of numbers that can only have decimal commas, as code reads numbers; any other as it is."""
+    forms = [plain(cell, ",") for cell in cells]
+    if None in forms or all(map(plain, cells)):
+        return cells
+    return [cell if form == "NA" else str(form) for cell, form in zip(cells, forms, strict=True)]
 
 
 def too_many_cells(table: Table, row: Row, width: int) -> BadData:
@@ -144,7 +152,7 @@ def _numbers_are_names(row: Row, width: int) -> bool:
 def _unnamed(table: Table, row: Row, width: int) -> list[str]:
     if width == 4 and row.cells[0] == "N_unmapped":
         return ["gene_id", "unstranded", "forward", "reverse"]
-    if sum(is_number(cell) for cell in row.cells[1:]) == 1 and is_number(row.cells[width - 1]):
+    if sum(is_number(cell) for cell in row.cells[1:]) == 1 and is_number(_cell(row, width - 1)):
         return ["feature_id", *["name"] * (width - 2), sample_name(table.name)]
     raise BadData(
         f"{table.name} has no header: line {row.line} already holds numbers ({brief(', '.join(row.cells[:4]), 40)}).",

@@ -6,14 +6,15 @@ import itertools
 import re
 import warnings
 import zipfile
-import zlib
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 from xml.etree.ElementTree import ParseError
 
 from sci_mcp.datasets.draft import Reading
+from sci_mcp.datasets.readers.archives import DAMAGE, is_the_systems
 from sci_mcp.datasets.streams import Text, cut_off, decode, too_large
 from sci_mcp.datasets.wording import some
 from sci_mcp.errors import BadData, InvalidInput, did_you_mean
@@ -128,15 +129,13 @@ def workbook(name: str, stream: IO[bytes], reading: Reading) -> Table:
     """The sheet that was asked for, or the largest one that is not hidden."""
     import openpyxl
 
-    try:
+    with _reading_xlsx(name):
         with zipfile.ZipFile(stream) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
         if sum(sizes.values()) > reading.limit:
             raise too_large(name, reading.limit)
         with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
             book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
-    except _BROKEN as error:
-        raise _damaged(name) from error
     sheets: dict[str, Any] = {sheet.title: sheet for sheet in book.worksheets}
     visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"] or [*sheets]
     if not visible:
@@ -151,7 +150,14 @@ def workbook(name: str, stream: IO[bytes], reading: Reading) -> Table:
     return table
 
 
-_BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, TypeError, IndexError, ParseError)
+@contextmanager
+def _reading_xlsx(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (*DAMAGE, TypeError, NotImplementedError, ParseError) as error:
+        if is_the_systems(error):
+            raise
+        raise _damaged(name) from error
 
 
 def _damaged(name: str) -> BadData:
@@ -159,14 +165,12 @@ def _damaged(name: str) -> BadData:
 
 
 def _sheet_rows(name: str, rows: Iterable[tuple[object, ...]], reading: Reading) -> Iterator[Row]:
-    try:
+    with _reading_xlsx(name):
         for number, values in enumerate(rows, 1):
             if number % 1000 == 0:
                 reading.progress(name, number, 0)
             if any(cells := [_as_text(value) for value in values]):
                 yield Row(number, cells)
-    except _BROKEN as error:
-        raise _damaged(name) from error
 
 
 def _as_text(value: object) -> str:

@@ -68,6 +68,9 @@ class Soft:
             return [self._of_samples(platform, *matrix) for platform, matrix in self._matrices.items()]
         if self.of_kind("series"):
             return [self._of_samples("", Columns(self._reading), [])]
+        return self.platform_drafts()
+
+    def platform_drafts(self) -> list[Draft]:
         if platforms := self.of_kind("platform", "annotation"):
             return [self._of_platform(platform) for platform in platforms]
         raise cut_off(self._text.name, "it ends before any series, sample, platform or dataset")
@@ -216,7 +219,7 @@ class Soft:
         draft.about = records.describe(attributes)
         record_annotation(draft, self._text.name, platform.symbol_column)
         if len(platform.features) < len(platform.header or ()):
-            draft.notes.append("The table is large, so features.tsv holds only its id and gene columns.")
+            draft.notes.append("The file is large, so features.tsv holds only the id and gene columns.")
         records.remark(draft, [first(attributes, "data_row_count")])
         return draft
 

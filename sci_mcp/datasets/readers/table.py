@@ -59,6 +59,8 @@ class _Reader:
         self._id = self._id_column()
         self._ids = grid.column(self._id)
         self._others = [at for at in self._used if at != self._id]
+        if not any(self._ids):
+            raise BadData(f"{table.name} has no ids: its column {self._id + 1} is empty.", "Give each row an id.")
 
     def is_transposed(self) -> bool:
         if self._options.samples_in:

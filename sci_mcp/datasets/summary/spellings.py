@@ -1,6 +1,7 @@
 """Labels that may be two spellings of one thing."""
 
 import re
+from unicodedata import normalize
 
 from rapidfuzz.distance import OSA, Prefix
 
@@ -31,7 +32,7 @@ def are_one_key(one: str, other: str) -> bool:
 
 def _words(value: str) -> list[str]:
     """Signs and decimal points stay: CD4+ is not CD4-, nor 1.5 15."""
-    words = re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+|[+<>]|-(?!\w)|(?<!\w)-", value[:200].casefold())
+    words = re.findall(r"\d+(?:\.\d+)?|[^\W\d_]+|[+<>]|-(?!\w)|(?<!\w)-", normalize("NFKC", value[:200]).casefold())
     return [_SHORT_FOR.get(word, word) for word in words]
 
 

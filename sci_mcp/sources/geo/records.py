@@ -21,9 +21,12 @@ from sci_mcp.sources.intake.arrival import Arrival
 
 _COUNTS = f"{SITE}/download/?type=rnaseq_counts"
 _HUMAN_GENES = "Human.GRCh38.p13.annot.tsv.gz"
-_LARGEST_FAMILY_FOR_ANNOTATION = 200 << 20
+_LARGEST_FAMILY = 200 << 20
 _FAILURES = (NotFound, Unavailable, BadData, TooLarge, Denied)
 """What may go wrong with a file that a dataset can do without."""
+
+Place = tuple[str, str]
+"""A URL, and what to call the file there."""
 
 
 class Records:
@@ -125,7 +128,7 @@ class Records:
         if unlisted:
             raise unlisted
         name = f"{accession}_family.soft.gz"
-        return await self._first_of(accession, "family_soft", [(accession.url("soft", name), name)])
+        return await self._first_of(accession, "family_soft", _each((accession.url("soft", name), name)))
 
     async def _of_matrix(self, accession: Accession, name: str) -> list[Arrival]:
         fetched = await self._archive.fetch(accession.url("matrix", name), name)
@@ -134,24 +137,21 @@ class Records:
         return [_arrival(draft, accession, fetched)]
 
     async def _sample(self, accession: Accession, _: Accession | None) -> list[Arrival]:
-        return await self._first_of(accession, "sample", [(accession.record_url("full"), str(accession))])
+        return await self._first_of(accession, "sample", _each((accession.record_url("full"), str(accession))))
 
     async def _curated(self, accession: Accession, _: Accession | None) -> list[Arrival]:
         names = (f"{accession}.soft.gz", f"{accession}_full.soft.gz")
-        return await self._first_of(accession, "gds", [(accession.url("soft", name), name) for name in names])
+        return await self._first_of(accession, "gds", _each(*((accession.url("soft", it), it) for it in names)))
 
     async def _platform(self, accession: Accession, _: Accession | None) -> list[Arrival]:
-        """Never its family file, which holds every sample ever run on it."""
-        annot = f"{accession}.annot.gz"
-        places = [(accession.url("annot", annot), annot), (accession.record_url("full"), str(accession))]
-        arrivals = await self._first_of(accession, "platform", places)
+        arrivals = await self._first_of(accession, "platform", self._annotation_files(accession, accession))
         for arrival in arrivals:
             arrival.origins[0].gave = "annotation"
             arrival.draft.notes += ["The platform has no table of probes."] * (not arrival.draft.feature_ids)
         return arrivals
 
-    async def _first_of(self, accession: Accession, kind: str, places: list[tuple[str, str]]) -> list[Arrival]:
-        for url, name in places:
+    async def _first_of(self, accession: Accession, kind: str, places: AsyncIterator[Place]) -> list[Arrival]:
+        async for url, name in places:
             try:
                 fetched = await self._archive.fetch(url, name)
             except NotFound as error:
@@ -166,7 +166,8 @@ class Records:
 
     async def _read(self, fetched: Fetched, kind: str, accession: Accession | None = None) -> list[Draft]:
         def read() -> list[Draft]:
-            drafts = files.read_file(fetched.source, self._reading)
+            in_a_family = kind == "platform" and "_family" in fetched.source.name
+            drafts = (files.read_platform if in_a_family else files.read_file)(fetched.source, self._reading)
             named = {draft.accession for draft in drafts} - {""}
             if not drafts[0].kind.startswith(kind) or (accession and named - {str(accession)}):
                 found = f"a {drafts[0].kind.replace('_', ' ')} {some(named)}".strip()
@@ -175,16 +176,15 @@ class Records:
 
         return await self._archive.read([fetched], read)
 
-    async def _annotation_files(self, platform: Accession, accession: Accession) -> AsyncIterator[tuple[str, str]]:
+    async def _annotation_files(self, platform: Accession, accession: Accession) -> AsyncIterator[Place]:
         yield platform.url("annot", f"{platform}.annot.gz"), f"{platform}.annot.gz"
-        if accession.kind == "GSE":  # the file server comes first, since the record pages are at times bot-checked
-            family, listed = f"{accession}_family.soft.gz", []
-            with suppress(Unavailable):
-                listed = await self._archive.listing(accession, "soft")
-            if all(entry.bytes < _LARGEST_FAMILY_FOR_ANNOTATION for entry in listed):
-                yield accession.url("soft", family), family
-        if accession.kind != "GDS":
-            yield platform.record_url("full"), str(platform)
+        if accession.kind == "GDS":  # it has symbols of its own
+            return
+        for owner in [accession, platform] if accession.kind == "GSE" else [platform]:
+            with suppress(Unavailable):  # a platform's family holds every sample ever run on it, so size is checked
+                if all(it.bytes < _LARGEST_FAMILY for it in await self._archive.listing(owner, "soft")):
+                    yield owner.url("soft", f"{owner}_family.soft.gz"), f"{owner}_family.soft.gz"
+        yield platform.record_url("full"), str(platform)  # last, since these pages are at times bot-checked
 
     async def _annotation(self, url: str, name: str, platform: str) -> tuple[Annotation, Origin]:
         fetched = await self._archive.fetch(url, name, "annotation")
@@ -194,6 +194,11 @@ class Records:
         if read is None:
             raise NotFound(f"{name} has no table of features.")
         return read, fetched.origin
+
+
+async def _each(*places: Place) -> AsyncIterator[Place]:
+    for place in places:
+        yield place
 
 
 def _arrival(draft: Draft, accession: Accession, fetched: Fetched) -> Arrival:
