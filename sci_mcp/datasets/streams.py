@@ -6,7 +6,7 @@ import lzma
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
 from isal import igzip
@@ -23,6 +23,7 @@ _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
 }
+_DAMAGE = (OSError, lzma.LZMAError, cast(type[Exception], IsalError))  # isal's stubs type the class as an instance
 _BOMS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -91,7 +92,7 @@ class Unpacked:
             yield
         except EOFError as error:
             raise cut_off(self.name, "its compressed data stops before the end marker") from error
-        except (OSError, IsalError, lzma.LZMAError) as error:
+        except _DAMAGE as error:
             if isinstance(error, OSError) and error.errno:
                 raise
             message = f"{self.name} is damaged: its compressed data is invalid ({error})."

@@ -101,6 +101,7 @@ def test_every_form_gives_the_same_dataset(agent, form):
         ("gene,a,b,c\nX,1,2,3\nY,3,4,5\nZ,5", "truncated"),
         ("#1.2\n3\t1\nName\tDescription\ta\nX\tx\t1\n", "truncated"),
         (gzip.compress(CLEAN.encode())[:-6], "truncated"),
+        (gzip.compress(CLEAN.encode())[:10] + b"\xff" * 40, "damaged"),
         ("gene,a,b\n", "no rows"),
         ("gene,a,b\n,1,2\n,3,4\n", "no ids"),
         ("", "empty"),
