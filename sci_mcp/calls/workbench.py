@@ -1,6 +1,5 @@
 """One project, served: the call path and the long-lived parts behind it."""
 
-import json
 import logging
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -20,6 +19,7 @@ from sci_mcp.errors import Denied, InvalidInput, SciError, Unavailable, did_you_
 from sci_mcp.policy import PolicySource
 from sci_mcp.project import Project
 from sci_mcp.record import Record
+from sci_mcp.record.journal import abridged
 from sci_mcp.record.models import Status
 
 logger = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Workbench:
             call.audit("call", refused=error.code, message=error.message)
             raise
         given = call.arguments = args.model_dump(mode="json", exclude_unset=True)
-        call.audit("call", arguments={name: _brief(value) for name, value in given.items()})
+        call.audit("call", arguments=abridged(given, _AUDITED_CHARACTERS))
         call.require(call.policy.decide_tool(tool.name, from_code=call.caller.door == "code"))
         self.record.recover()
         if tool.effect == "runs" and (earlier := self.record.journal.claim_interrupted(tool.name, given)):
@@ -190,9 +190,3 @@ def _explained(error: BaseException) -> SciError:
     return SciError(
         f"sci-mcp has a bug: {type(error).__name__}: {str(error)[:300]}", "The server's log has the details."
     )
-
-
-def _brief(value: Any) -> Any:
-    """The audit log shows the start of a long argument; the journal holds all of it."""
-    text = value if isinstance(value, str) else json.dumps(value)
-    return value if len(text) <= _AUDITED_CHARACTERS else f"{text[:_AUDITED_CHARACTERS]}… ({len(text)} characters)"

@@ -13,6 +13,7 @@ from sci_mcp.policy.decision import Decision
 from sci_mcp.policy.layers import Layers
 
 _ROUNDS = 4
+_SECONDS = 2
 _ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\x([0-9a-fA-F]{2})|\\(.)")
 _BASE64 = re.compile(r"[A-Za-z0-9+/_-]{8,}")
 _HEX = re.compile(r"[0-9a-fA-F]{8,}")
@@ -26,13 +27,22 @@ def blocked(layers: Layers, host: str, texts: Iterable[str]) -> Decision | None:
         return None
     readings = _readings(texts)
     for pattern, layer in patterns:
-        search = re.compile(pattern, re.IGNORECASE | re.MULTILINE).search
-        if any(map(search, readings)):
+        if _found(pattern, readings):
             rule = f"entry {layer.stated['network.block_patterns'].index(pattern) + 1} of network.block_patterns"
-            subject = "a host" if any(map(search, _readings([host]))) else host
+            subject = "a host" if _found(pattern, _readings([host])) else host
             hint = "The request holds text that must not leave this machine. Ask without it."
             return Decision("deny", "host", subject, rule, layer.origin, hint)
     return None
+
+
+def _found(pattern: str, readings: set[str]) -> bool:
+    """A cloned project may bring a pattern that backtracks for ever. One that cannot rule itself out in time matches."""
+    import regex
+
+    try:
+        return any(regex.search(pattern, it, regex.IGNORECASE | regex.MULTILINE, timeout=_SECONDS) for it in readings)
+    except (TimeoutError, regex.error):
+        return True
 
 
 def _readings(texts: Iterable[str]) -> set[str]:

@@ -12,6 +12,8 @@ from sci_mcp.record.models import Status
 from sci_mcp.record.presence import Presence
 from sci_mcp.redact import redact
 
+_KEPT_CHARACTERS = 50_000  # longer code and content are kept whole on their run or as their artifact
+
 
 @dataclass(frozen=True)
 class JournalledCall:
@@ -33,6 +35,12 @@ def new_call_id() -> str:
     return f"c-{secrets.token_hex(6)}"
 
 
+def abridged(arguments: dict[str, Any], most: int) -> dict[str, Any]:
+    """Each argument whole, or its first `most` characters."""
+    texts = {name: it if isinstance(it, str) else json.dumps(it) for name, it in arguments.items()}
+    return arguments | {name: f"{it[:most]}… ({len(it)} characters)" for name, it in texts.items() if len(it) > most}
+
+
 def fingerprint(tool: str, arguments: dict[str, Any]) -> str:
     """Equal for calls that ask for the same thing."""
     return hashlib.sha256(json.dumps([tool, arguments], sort_keys=True).encode()).hexdigest()
@@ -51,7 +59,7 @@ class Journal:
                 (
                     call,
                     tool,
-                    redact(json.dumps(arguments)),
+                    redact(json.dumps(abridged(arguments, _KEPT_CHARACTERS))),
                     fingerprint(tool, arguments),
                     run,
                     self._presence.announce(),

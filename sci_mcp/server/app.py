@@ -8,7 +8,6 @@ from typing import Any
 from mcp import types
 from mcp.server import NotificationOptions, Server, ServerRequestContext
 from mcp.server.models import InitializationOptions
-from mcp.server.stdio import stdio_server
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from sci_mcp import __version__
@@ -95,9 +94,3 @@ def as_result(outcome: Outcome) -> types.CallToolResult:
         structured_content=None if outcome.failed else outcome.body,
         is_error=outcome.failed,
     )
-
-
-async def serve_stdio(bench: Workbench) -> None:
-    server = mcp_server(bench)
-    async with bench.open(), stdio_server() as (read, write):
-        await server.run(read, write, server.create_initialization_options())

@@ -53,6 +53,12 @@ def in_url(host: str) -> str:
 
 
 async def serve_http(bench: Workbench, listener: socket.socket, token: str, names: Sequence[str]) -> None:
+    config = uvicorn.Config(http_app(bench, token, names), log_level="warning", timeout_graceful_shutdown=2)
+    async with bench.open():
+        await uvicorn.Server(config).serve([listener])
+
+
+def http_app(bench: Workbench, token: str, names: Sequence[str]) -> ASGIApp:
     """`names` are those under which clients may address the server, besides loopback's."""
     known = [*_LOOPBACK_NAMES, *(in_url(name) for name in names if name not in _EVERY_ADDRESS)]
     hosts = [name + port for name in known for port in ("", ":*")]
@@ -63,9 +69,7 @@ async def serve_http(bench: Workbench, listener: socket.socket, token: str, name
         2048 * bench.policies.current().limits.argument_kb
     )  # twice the limit, so that the limit's own refusal is seen
     app = mcp_server(bench).streamable_http_app(transport_security=security, max_request_body_size=room)
-    config = uvicorn.Config(_requiring(token, app), log_level="warning", timeout_graceful_shutdown=2)
-    async with bench.open():
-        await uvicorn.Server(config).serve([listener])
+    return _requiring(token, app)
 
 
 def _requiring(token: str, app: ASGIApp) -> ASGIApp:

@@ -17,7 +17,7 @@ _GENES, _CHANGED, _PER_GROUP = 2000, 60, 15
 
 def _series_matrix(accession: str, random: np.random.Generator, baseline: Any, effect: Any) -> str:
     case = np.repeat([0, 1], _PER_GROUP)
-    severity = case + random.normal(0, 0.3, case.size)  # so that the groups overlap, as patients do
+    severity = case + random.normal(0, 0.45, case.size)  # so that the groups overlap, as patients do
     batch = random.normal(0, 0.3, _GENES)
     values = (baseline + batch)[:, None] + np.outer(effect, severity) + random.normal(0, 0.6, (_GENES, case.size))
     samples = [f"GSM{accession[3:]}{number:02}" for number in range(case.size)]

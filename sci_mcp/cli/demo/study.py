@@ -14,7 +14,7 @@ from sci_mcp.errors import SciError
 
 _TEXTS = tomllib.loads(Path(__file__).with_name("study.toml").read_text(encoding="utf-8"))
 _REPORT = "results/report.md"
-_INVENTED_AUC = "0.873"
+_INVENTED_AUC = "0.998"
 
 
 @dataclass(frozen=True)

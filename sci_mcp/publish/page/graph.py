@@ -42,6 +42,7 @@ class Graph:
 
     def laid_out(self) -> "Graph":
         self.arrows = {(a, b): it for (a, b), it in self.arrows.items() if a != b and {a, b} <= self.boxes.keys()}
+        self._drop_shortcuts()
         parents = defaultdict(list)
         for start, end in self.arrows:
             parents[end].append(start)
@@ -61,6 +62,15 @@ class Graph:
         return [
             (_curve(self.boxes[start], self.boxes[end]), possible) for (start, end), possible in self.arrows.items()
         ]
+
+    def _drop_shortcuts(self) -> None:
+        """An arrow adds nothing where a longer, certain way is drawn."""
+        above: dict[str, set[str]] = defaultdict(set)
+        for name in self.boxes:
+            certain = [start for (start, end), possible in self.arrows.items() if end == name and not possible]
+            further = {it for parent in certain for it in above[parent]}
+            self.arrows = {ends: it for ends, it in self.arrows.items() if ends[1] != name or ends[0] not in further}
+            above[name] = further | {*certain}
 
     def _levels(self, parents: dict[str, list[str]]) -> list[list[str]]:
         depth: dict[str, int] = {}
