@@ -69,7 +69,9 @@ def test_a_step_that_needs_an_unsupported_one_is_gated_until_overridden(agent):
         {"id": "poster", "kind": "report", "needs": ["nomogram"]},
     )
     assert states(agent) == {"fit": "unsupported", "nomogram": "gated", "poster": "gated"}
-    assert "the groups separate" in agent.refused("gated", "run_python", code=writes("n.txt"), step="nomogram")["message"]
+    assert (
+        "the groups separate" in agent.refused("gated", "run_python", code=writes("n.txt"), step="nomogram")["message"]
+    )
     agent.refused("gated", "artifact_write", path="results/n.txt", content="1", step="poster")
     agent.refused("invalid_input", "run_python", code=writes("n.txt"), step="nomogramm")
     agent.refused("invalid_input", "plan_update", steps=[{"id": "nomogram", "needs": []}])

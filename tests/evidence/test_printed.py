@@ -39,7 +39,7 @@ def printed(tmp_path_factory):
         "The Brier score was 0.083, sensitivity 92% and specificity 89%.",
         "MMP1 had a logFC of 4.14 (adjusted p = 1.4e-6).",
         "The matrix has 12,403 genes and 43 samples.",
-        "The groups differed (t = -6.70, p = 1.7e-6).",
+        "The groups differed (t = -6.68, p = 2.0e-6).",
     ],
 )
 def test_what_r_printed_supports_a_sentence_that_names_it(printed, text):

@@ -52,7 +52,9 @@ def test_references_are_filled_in(writer, reference, text):
     assert written(writer, reference) == text
 
 
-@pytest.mark.parametrize("text", ["`{{x}}`", "```r\n{{x}}\n```", "~~~\n{{x}}", "$a^{{2}}$", "$$\n\\frac{{a}}{{b}}\n$$", "    {{x}}"])
+@pytest.mark.parametrize(
+    "text", ["`{{x}}`", "```r\n{{x}}\n```", "~~~\n{{x}}", "$a^{{2}}$", "$$\n\\frac{{a}}{{b}}\n$$", "    {{x}}"]
+)
 def test_code_and_maths_are_left_alone(writer, text):
     assert written(writer, f"{{{{n}}}}\n\n{text}") == f"12403\n\n{text}"
 

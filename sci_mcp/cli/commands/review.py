@@ -52,6 +52,8 @@ def _show(result: dict[str, Any]) -> None:
         say(f"Fixed: {fixed['rule']} ({fixed['id']})")
     for waived in result.get("waived", []):
         say(f"Waived: {waived['message']} ({waived['id']}) Reason: {waived['reason']}")
+    for row in result.get("validation", []):
+        say(f"Validation on {row['dataset']}: {'independent' if row['independent'] else row['because']}")
     say(f"Checked: {', '.join(result['checked'])}")
     for gap in result["not_checked"]:
         say(f"Not checked: {gap}")

@@ -35,7 +35,9 @@ class Binder:
     def was_printed(self, mention: Mention) -> bool:
         """Whether output with no readable label holds it. That binds nothing, but it is a reason not to accuse."""
         unlabelled = (it for it in self.holdings.by_measure.get(None, []) if it.binding.kind == "output")
-        return mention.number.relation == "=" and any(not it.meaning.counted and fits(mention, it.value) for it in unlabelled)
+        return mention.number.relation == "=" and any(
+            not it.meaning.counted and fits(mention, it.value) for it in unlabelled
+        )
 
     def _with_roles(self, meaning: Meaning) -> Meaning:
         """To name the validation dataset is to say "external". The discovery one is also named as a model's origin."""

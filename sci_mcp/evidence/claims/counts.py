@@ -40,7 +40,9 @@ def match_count(holdings: Holdings, recounts: Recounts, mention: Mention, cells:
         return Match(recounted[0])
     if _A_PART.search(mention.sentence.text):
         return Match()
-    named = [it.binding for it in chain(*wholes.values()) if it.binding.kind == "value" and _is_its_name(said, it.meaning)]
+    named = [
+        it.binding for it in chain(*wholes.values()) if it.binding.kind == "value" and _is_its_name(said, it.meaning)
+    ]
     return Match(next(iter(named or (recounted if "deg" in said.counted else [])), None))
 
 

@@ -47,6 +47,7 @@ class Holdings:
         self.runs = runs
         self.unread: list[str] = []
         """Why each table that could not be read could not."""
+        self.recounted: dict[tuple[object, ...], int | None] = {}
 
     @cached_property
     def artifacts(self) -> list[Version]:
@@ -73,6 +74,16 @@ class Holdings:
                 except (BadData, TooLarge) as error:
                     self.unread.append(error.message)
         return tables
+
+    @cached_property
+    def rows_by_name(self) -> dict[str, list[tuple[int, int]]]:
+        """Indexes into `tables`, and rows. An expression matrix has no column that a sentence would name."""
+        rows = defaultdict(list)
+        for index, (_, table) in enumerate(self.tables):
+            if len(table.columns) <= _WIDE_TABLE:
+                for name, numbers in table.rows_by_name.items():
+                    rows[name] += [(index, row) for row in numbers]
+        return rows
 
     @cached_property
     def facts(self) -> list[Fact]:

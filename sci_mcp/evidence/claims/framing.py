@@ -19,7 +19,9 @@ _SUPPOSES = re.compile(
     r"|\b(?:not|no|none|never|rather than|instead of)\b(?: (?!and\b|with\b|at\b)[\w-]+){0,6} ?$",
     re.I,
 )
-_EXPLAINS = re.compile(r"(?: \S+){0,3} (?:would|means?|indicates? (?:chance|no|perfect)|is (?:chance|perfect|random))\b", re.I)
+_EXPLAINS = re.compile(
+    r"(?: \S+){0,3} (?:would|means?|indicates? (?:chance|no|perfect)|is (?:chance|perfect|random))\b", re.I
+)
 _THRESHOLD = re.compile(r"threshold|\bcut|criteri|\bdefined\b|\bchance\b|\bpower\b", re.I)
 _PARAMETER = re.compile(
     r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|\baged?\b|\b(?:year|month|minute|second)s?\b|\bsplit\b", re.I

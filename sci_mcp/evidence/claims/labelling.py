@@ -17,7 +17,9 @@ from sci_mcp.record.artifacts import Version
 
 Trouble = Literal["contradicted", "mislabelled", "unbound", "unread"]
 
-_BIBLIOGRAPHY = re.compile(r"[\d. ]*(?:references?|bibliography|sources|citations|(?:works|literature) cited)\W*$", re.I)
+_BIBLIOGRAPHY = re.compile(
+    r"[\d. ]*(?:references?|bibliography|sources|citations|(?:works|literature) cited)\W*$", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,9 @@ def _sets_a_limit(binder: Binder, mention: Mention) -> bool:
     """In "genes with FDR < 0.05" the number is a threshold; in "CXCL13 (FDR < 0.001)" it is a claim."""
     if not cut_of(mention):
         return framing.is_a_bar(mention)
-    own_rows = binder.rows.cells(replace(mention, earlier=mention.earlier[:-1])) if framing.follows_a_name(mention) else []
+    own_rows = (
+        binder.rows.cells(replace(mention, earlier=mention.earlier[:-1])) if framing.follows_a_name(mention) else []
+    )
     return not own_rows
 
 

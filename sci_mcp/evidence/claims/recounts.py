@@ -48,7 +48,6 @@ class Recounts:
     def __init__(self, holdings: Holdings, mentions: list[Mention]) -> None:
         self._holdings = holdings
         self._cuts = [(mention, cut) for mention in mentions if (cut := cut_of(mention))]
-        self._counted: dict[tuple[str, tuple[Cut, ...], str], int | None] = {}
 
     def stated_cuts(self, mention: Mention) -> list[Cut]:
         """Those of the number's own clause, completed by those of its sentence."""
@@ -162,9 +161,9 @@ class Recounts:
         ]
 
     def _count(self, table: Table, cuts: tuple[Cut, ...], side: str) -> int | None:
-        if (key := (table.name, cuts, side)) not in self._counted:
-            self._counted[key] = _recount(table, cuts, side)
-        return self._counted[key]
+        if (key := (table.name, cuts, side)) not in self._holdings.recounted:
+            self._holdings.recounted[key] = _recount(table, cuts, side)
+        return self._holdings.recounted[key]
 
 
 def _recount(table: Table, cuts: Iterable[Cut], side: str) -> int | None:
@@ -180,7 +179,9 @@ def _recount(table: Table, cuts: Iterable[Cut], side: str) -> int | None:
 
 
 def _passes(cell: float, cut: Cut) -> bool:
-    return {"up": cell > 0, "down": cell < 0, "logfc": abs(cell) > cut.limit}.get(cut.measure, cell < cut.limit)
+    if cut.measure == "logfc":
+        return abs(cell) > cut.limit
+    return cell > cut.limit if cut.measure == "up" else cell < cut.limit
 
 
 def _names(dataset: Dataset, text: str) -> bool:

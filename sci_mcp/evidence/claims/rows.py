@@ -1,10 +1,8 @@
 """The cells where a row that a sentence names meets the column that it names."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 
 from sci_mcp.evidence.claims.facts import Fact, Holdings, row_facts
 from sci_mcp.evidence.claims.mentions import Mention
@@ -12,8 +10,6 @@ from sci_mcp.evidence.claims.vocabulary import MEASURES, meaning_of, stored_as
 
 _LONGEST_NAME = 12
 _MOST_ROWS = 200
-_WIDEST_TABLE = 60
-"""A wider one is an expression matrix, and has no column that a sentence would name."""
 _WORD = re.compile(r"\w[\w./:'+-]*(?<![.:/-])")
 
 
@@ -32,19 +28,10 @@ class NamedRows:
         for first, word in enumerate(words):
             for last in words[first : first + _LONGEST_NAME]:
                 phrase = text[word.start() : last.end()]
-                for index, row in self._by_name.get(phrase.lower(), [])[:_MOST_ROWS]:
+                for index, row in self._holdings.rows_by_name.get(phrase.lower(), [])[:_MOST_ROWS]:
                     spelt = " " in phrase or phrase in self._holdings.tables[index][1].rows[row]
                     if spelt and MEASURES.remove(phrase).strip():
                         yield index, row
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[tuple[int, int]]]:
-        rows = defaultdict(list)
-        for index, (_, table) in enumerate(self._holdings.tables):
-            if len(table.columns) <= _WIDEST_TABLE:
-                for name, numbers in table.rows_by_name.items():
-                    rows[name] += [(index, row) for row in numbers]
-        return rows
 
 
 def _names_column(mention: Mention, cell: Fact) -> bool:
