@@ -9,12 +9,12 @@ from functools import cached_property
 from sci_mcp.evidence.claims.facts import Holdings
 from sci_mcp.evidence.claims.labelling import Reading, read_claims
 from sci_mcp.evidence.claims.paths import NamedFile, named_files
-from sci_mcp.evidence.lineage import Lineage
-from sci_mcp.evidence.plan.states import States
-from sci_mcp.evidence.review.topics import Topics, unrecovered
 from sci_mcp.evidence.claims.text import Document, Sentence
 from sci_mcp.evidence.findings import Finding, Unchecked
+from sci_mcp.evidence.lineage import Lineage
+from sci_mcp.evidence.plan.states import States
 from sci_mcp.evidence.plan.steps import Step
+from sci_mcp.evidence.review.topics import Topics, unrecovered
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import Dataset, current_datasets

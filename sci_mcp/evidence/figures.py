@@ -17,7 +17,7 @@ _MOST_PAGES = 5
 _APOLOGY = re.compile(
     r"\b(?:failed|error in|error:|could not|cannot|unable|unavailable|not (?:available|generated|made|found)"
     r"|placeholder|no (?:data|plot|results?)|todo|coming soon)",
-    re.I,
+    re.IGNORECASE,
 )
 
 Ink = NDArray[np.bool_]

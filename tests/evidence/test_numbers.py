@@ -140,6 +140,7 @@ pd.Series(aucs, name="auc").to_csv("results/aucs.csv")
 for value in aucs.values(): print("AUC", value)
 """
     agent.call("run_python", code=code)
-    text = "The model's AUC was 0.873. G12X had an AUC of 0.512. G13X had an AUC of 0.9. The mean age was 54. The mean age was 61.3."
+    text = "The model's AUC was 0.873. G12X had an AUC of 0.512. G13X had an AUC of 0.9. "
+    text += "The mean age was 54. The mean age was 61.3."
     labels = [it["label"] for it in agent.call("review", text=text)["claims"]]
     assert labels == ["unsupported", "computed", "unsupported", "computed", "unsupported"]

@@ -13,7 +13,7 @@ from sci_mcp.evidence.claims.recounts import Recounts
 from sci_mcp.evidence.claims.rows import NamedRows
 from sci_mcp.evidence.claims.vocabulary import Meaning
 
-_A_CHANGE = re.compile(r"\b(?:by|difference|drop|gain|gap|fall|loss|delta)\b(?: of| was| is)? ?$", re.I)
+_A_CHANGE = re.compile(r"\b(?:by|difference|drop|gain|gap|fall|loss|delta)\b(?: of| was| is)? ?$", re.IGNORECASE)
 _NEARBY = 6
 
 

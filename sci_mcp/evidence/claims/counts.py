@@ -12,7 +12,9 @@ from sci_mcp.evidence.claims.vocabulary import Meaning
 
 _GENES = frozenset({"gene", "deg"})
 _A_PART = re.compile(
-    r"\b(?:of (?:the|these|which|them)|among|shar|overlap|common|also|only|remain|top|linked|lost|new|unique)", re.I
+    r"\b(?:of (?:the|these|which|them)|among|shar|overlap|common|also|only|remain|top|linked|lost|new"
+    r"|unique)",
+    re.IGNORECASE,
 )
 
 

@@ -6,27 +6,32 @@ from sci_mcp.evidence.claims.mentions import Mention
 from sci_mcp.evidence.claims.stance import clause_around, is_credited
 from sci_mcp.evidence.claims.vocabulary import PERFORMANCE
 
-_BACKGROUND = re.compile(r"background|introduction|context|motivation|related work|software|environment|session", re.I)
-_AHEAD = re.compile(r"next steps?|future|to-?do", re.I)
+_BACKGROUND = re.compile(
+    r"background|introduction|context|motivation|related work|software|environment|session", re.IGNORECASE
+)
+_AHEAD = re.compile(r"next steps?|future|to-?do", re.IGNORECASE)
 _CITATION = re.compile(
     r"\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\]|\[@|\b10\.\d{4,9}/|\bPM(?:ID|C)|\([A-Z][^()\d]{2,40},? (?:19|20)\d\d[a-z]?[;)]"
 )
-_OURS = re.compile(r"\b(?:we|our|I|here|consistent|agree\w*|in line|similar|following|using|method)\b", re.I)
-_OTHERS_COLUMN = re.compile(r"\b(?:paper|published|reported|original|literature|et al|(?:19|20)\d\d)\b", re.I)
+_OURS = re.compile(r"\b(?:we|our|I|here|consistent|agree\w*|in line|similar|following|using|method)\b", re.IGNORECASE)
+_OTHERS_COLUMN = re.compile(r"\b(?:paper|published|reported|original|literature|et al|(?:19|20)\d\d)\b", re.IGNORECASE)
 _SUPPOSES = re.compile(
-    r"\b(?:would|should|might|may|if|unless|aim\w*|target(?:ed)?(?= (?:of|was|an?|is)\b)|need\w*|requir\w+|expects?|plan(?:ned)?"
+    r"\b(?:would|should|might|may|if|unless|aim\w*|target(?:ed)?(?= (?:of|was|an?|is)\b)|need\w*"
+    r"|requir\w+|expects?|plan(?:ned)?"
     r"|future|hypothetical\w*|e\.g\.|suppose)\b"
     r"|\b(?:not|no|none|never|rather than|instead of)\b(?: (?!and\b|with\b|at\b)[\w-]+){0,6} ?$",
-    re.I,
+    re.IGNORECASE,
 )
 _EXPLAINS = re.compile(
-    r"(?: \S+){0,3} (?:would|means?|indicates? (?:chance|no|perfect)|is (?:chance|perfect|random))\b", re.I
+    r"(?: \S+){0,3} (?:would|means?|indicates? (?:chance|no|perfect)|is (?:chance|perfect|random))\b", re.IGNORECASE
 )
-_THRESHOLD = re.compile(r"threshold|\bcut|criteri|\bdefined\b|\bchance\b|\bpower\b", re.I)
+_THRESHOLD = re.compile(r"threshold|\bcut|criteri|\bdefined\b|\bchance\b|\bpower\b", re.IGNORECASE)
 _PARAMETER = re.compile(
-    r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|\baged?\b|\b(?:year|month|minute|second)s?\b|\bsplit\b", re.I
+    r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|\baged?\b|\b(?:year|month|minute|second)s?\b"
+    r"|\bsplit\b",
+    re.IGNORECASE,
 )
-_SELECTS = re.compile(r"\b(?:with|having|whose|at|if|in|genes?)\b[^,;(]*$", re.I)
+_SELECTS = re.compile(r"\b(?:with|having|whose|at|if|in|genes?)\b[^,;(]*$", re.IGNORECASE)
 _RANKS_OR_RANGES = re.compile(r" (?:most|least|top|best|strongest|highest|lowest|largest)\b|(?: to |[-–])\d")
 _AFTER_A_NAME = re.compile(r"\b[A-Z][A-Za-z\d-]+ (?:\([^()]*|(?:had|has|showed) [^,;]*)$")
 

@@ -18,7 +18,7 @@ from sci_mcp.record.artifacts import Version
 Trouble = Literal["contradicted", "mislabelled", "unbound", "unread"]
 
 _BIBLIOGRAPHY = re.compile(
-    r"[\d. ]*(?:references?|bibliography|sources|citations|(?:works|literature) cited)\W*$", re.I
+    r"[\d. ]*(?:references?|bibliography|sources|citations|(?:works|literature) cited)\W*$", re.IGNORECASE
 )
 
 

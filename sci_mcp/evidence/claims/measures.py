@@ -20,7 +20,7 @@ _SUMMARIES: dict[str, tuple[str, Callable[[list[float]], float]]] = {
     "mean": (r"\b(?:mean|averag)", statistics.fmean),
     "median": (r"\bmedian", statistics.median),
 }
-_UNSIGNED = re.compile(r"\|log|absolute|negative|inverse", re.I)
+_UNSIGNED = re.compile(r"\|log|absolute|negative|inverse", re.IGNORECASE)
 _NAMES_AN_INTERVAL = re.compile(r"\bCIs?\b|confidence|\bS[DE]M?\b|±|\bbound|\blimit")
 
 
@@ -129,7 +129,9 @@ def _closeness(mention: Mention, fact: Fact) -> tuple[int, int, bool, float]:
 
 def _summaries(holdings: Holdings, mention: Mention) -> Iterator[Binding]:
     """The extremes, mean or median of a named column, where the sentence speaks of them."""
-    asked = {name: how for name, (words, how) in _SUMMARIES.items() if re.search(words, mention.sentence.text, re.I)}
+    asked = {
+        name: how for name, (words, how) in _SUMMARIES.items() if re.search(words, mention.sentence.text, re.IGNORECASE)
+    }
     if not asked or not (measure := mention.meaning.measure):
         return
     for version, table in holdings.tables:

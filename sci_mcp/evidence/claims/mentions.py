@@ -15,28 +15,29 @@ _LABELS_SOMETHING = re.compile(
     r"|sklearn|matplotlib|statsmodels|ggplot2|geoquery|clusterprofiler|jan(?:uary)?|feb(?:ruary)?|march|april|june|july"
     r"|aug(?:ust)?|sept?(?:ember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.? \(?$|\b(?:pmid|seed|id) ?[:=(] ?$"
     r"|\b(?:fig(?:ure)?s|tables|runs|steps|lines)\.? \d+(?:, \d+)*(?:,? and |, | to |[-–])$|\b\w+\(\w+ ?[+-] ?$",
-    re.I,
+    re.IGNORECASE,
 )
 _IS_A_SETTING = re.compile(
-    r" ?(?:CIs?\b|confidence|credible)|[- ]folds? (?:\w+ )?(?:cross|cv)|[- ]folds\b|[- ]?(?:dpi|px|bit|sided|tailed|way)\b"
+    r" ?(?:CIs?\b|confidence|credible)|[- ]folds? (?:\w+ )?(?:cross|cv)|[- ]folds\b|[- ]?(?:dpi|px|bit"
+    r"|sided|tailed|way)\b"
     r"| (?:\w+ )?(?:bootstrap|resampl|permutation|shuffle|iteration|repeat|replicates|decimal)"
     r"|(?-i: (?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]* \d{4})",
-    re.I,
+    re.IGNORECASE,
 )
 _FOOTNOTE = re.compile(r"\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\]")
-_SEPARATOR = re.compile(r"[,;|()\[\]]|\b(?:and|but|or|versus|vs|against|while|whereas|compared|than)\b", re.I)
-_OPENS_INTERVAL = re.compile(r"(?:\bCIs?\b|interval|\bIQR|\bS[DE]M?\b|±|\+/-)[^\d;]{0,14}$", re.I)
+_SEPARATOR = re.compile(r"[,;|()\[\]]|\b(?:and|but|or|versus|vs|against|while|whereas|compared|than)\b", re.IGNORECASE)
+_OPENS_INTERVAL = re.compile(r"(?:\bCIs?\b|interval|\bIQR|\bS[DE]M?\b|±|\+/-)[^\d;]{0,14}$", re.IGNORECASE)
 _TO = re.compile(r" ?(?:[-–—,]|to|and) ?")
-_LINKS_BACK = re.compile(r"[|)]?[\s:=<>≤≥~≈(]*(?:(?:of|was|is|were|at|above|below|under|over)\s+)?", re.I)
+_LINKS_BACK = re.compile(r"[|)]?[\s:=<>≤≥~≈(]*(?:(?:of|was|is|were|at|above|below|under|over)\s+)?", re.IGNORECASE)
 _NOUN_PHRASE = re.compile(
     r"(?:(?: of(?: the| these)? |/)[\d,]+)?(?: \([^()]{1,12}\))?"
     r"(?:[ -](?!(?:in|on|at|for|from|with|and|or|to|by|than|vs|of|as)\b)[^\W\d][\w/]*){1,6}"
 )
-_COUNT_LABEL = re.compile(r"(?:\bn|\bnumber of [\w -]+|\btotal)\s*(?:[=:]|was|is|of)\s*$", re.I)
+_COUNT_LABEL = re.compile(r"(?:\bn|\bnumber of [\w -]+|\btotal)\s*(?:[=:]|was|is|of)\s*$", re.IGNORECASE)
 _BUILT_ON = re.compile(
     r"\b(?:trained|fit(?:ted)?|selected|built|developed|derived|chosen|frozen|tuned|learned)(?: \w+ly)? "
     r"(?:on|in|from|using|with|by) (?:the )?[\w-]+",
-    re.I,
+    re.IGNORECASE,
 )
 
 
@@ -77,7 +78,7 @@ def mentions_in(sentence: Sentence) -> list[Mention]:
     return [
         _in_cell(mention, column, row)
         for cell, column in zip(sentence.cells, sentence.columns, strict=False)
-        if not re.fullmatch(r"#|no\.?|rank|step|run|year|version|.*\b(?:id|pmid)", column, re.I)
+        if not re.fullmatch(r"#|no\.?|rank|step|run|year|version|.*\b(?:id|pmid)", column, re.IGNORECASE)
         for mention in _read(sentence, cell)
     ]
 
@@ -192,7 +193,7 @@ def _meaning(subject: str, before: str) -> Meaning:
 
 def _indexes(subject: str) -> set[str]:
     """The 3 of "fold 3" or "model 3", which can tell one labelled number from the next."""
-    return set(re.findall(r"\b(?:fold|model|run|split|cluster|batch|step) (\d+)\b(?!\.\d)", subject, re.I))
+    return set(re.findall(r"\b(?:fold|model|run|split|cluster|batch|step) (\d+)\b(?!\.\d)", subject, re.IGNORECASE))
 
 
 def _is_interval(text: str, previous: Mention, number: Number, following: Number | None) -> bool:
@@ -237,7 +238,7 @@ def _counts(mention: Mention, own: list[Term], terms: list[Term], previous: Ment
 
 
 def _as_count(mention: Mention, previous: Mention | None) -> Mention:
-    """What is counted is said by the words that follow the number, or else by its label, or else by the count before."""
+    """What is counted is said by the words after the number, or else by its label, or by the count before."""
     text, number = mention.sentence.text, mention.number
     noun = _NOUN_PHRASE.match(text, number.end)
     phrase = noun[0] if noun else ""

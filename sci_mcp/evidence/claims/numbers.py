@@ -11,24 +11,24 @@ Relation = Literal["=", "<", ">", "~"]
 _NUMBER = re.compile(
     r"(?<![\w.^/#@])(?<![^\W\d]-)(?P<sign>(?<![%)\]])[-+]|(?<![\w%)] )(?<![%)])–)?"
     r"(?P<digits>(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d{1,15})(?:\.\d{1,25})?|\.\d{1,25})"
-    r"(?:[eE](?P<e>[-+]?\d{1,3})| ?[×x·] ?10(?:\^?\(?(?P<power>[-–+]\d{1,3}|(?<=\^)\d{1,3})\)?|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,3})))?"
+    r"(?:[eE](?P<e>[-+]?\d{1,3})| ?[×x·] ?10(?:\^?\(?(?P<power>[-–+]\d{1,3}|(?<=\^)\d{1,3})\)?"
+    r"|(?P<raised>⁻?[⁰¹²³⁴-⁹]{1,3})))?"
     r"(?P<percent> ?%| per ?cent\b)?(?!\w|\.\d|\^)"
 )
 _FRACTION = re.compile(r"(?<![\w./])\d+(/)\d+(?![\w/]|\.\d)")
 _NOT_PROSE = re.compile(
     r"\b(?:https?://|www\.|doi:|10\.\d{4,9}/)\S+|\{\{.*?\}\}|\]\([^)]*\)|<[a-z][^<>]*>"
-    r"|(?<![\w./-])[\w./-]*[A-Za-z_][\w-]*\.[a-z][a-z\d]{1,6}\b|\b\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?|\b\d\d?:\d\d(?::\d\d)?\b"
+    r"|(?<![\w./-])[\w./-]*[A-Za-z_][\w-]*\.[a-z][a-z\d]{1,6}\b|\b\d{4}-\d\d-\d\d(?:[T ][\d:.]+Z?)?"
+    r"|\b\d\d?:\d\d(?::\d\d)?\b"
     r"|\b[A-Za-z]+:\d{4,}|\b\d+(?:\.\d+){2,}|\b\d\d?/\d\d?/\d{2,4}\b"
 )
 _RAISED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹–", "-0123456789-")
-_RELATIONS: dict[Relation, re.Pattern[str]] = {
-    relation: re.compile(rf"(?:{words}) ?$", re.I)
-    for relation, words in (
-        ("<", r"[<≤]=?|\b(?:below|under|at most|up to|no more than|(?<!no )(?:less|fewer|lower|smaller) than)"),
-        (">", r"(?<![-=])[>≥]=?|\b(?:above|over|at least|exceed(?:s|ed|ing)?|(?:more|greater|higher|larger) than)"),
-        ("~", r"[~≈]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|almost|some|circa|ca\.|close to)"),
-    )
+_RELATION_WORDS: dict[Relation, str] = {
+    "<": r"[<≤]=?|\b(?:below|under|at most|up to|no more than|(?<!no )(?:less|fewer|lower|smaller) than)",
+    ">": r"(?<![-=])[>≥]=?|\b(?:above|over|at least|exceed(?:s|ed|ing)?|(?:more|greater|higher|larger) than)",
+    "~": r"[~≈]|\b(?:about|around|approx(?:\.|imately)?|roughly|nearly|almost|some|circa|ca\.|close to)",
 }
+_RELATIONS = {relation: re.compile(rf"(?:{words}) ?$", re.IGNORECASE) for relation, words in _RELATION_WORDS.items()}
 
 
 @dataclass(frozen=True)

@@ -43,4 +43,7 @@ def _names_column(mention: Mention, cell: Fact) -> bool:
     if said.measure:
         return cell.meaning.measure in stored_as(said.measure)
     words = meaning_of(header).words
-    return bool(words and words <= said.words or re.search(rf"(?<!\w){re.escape(header)}(?!\w)", mention.subject, re.I))
+    return bool(
+        (words and words <= said.words)
+        or re.search(rf"(?<!\w){re.escape(header)}(?!\w)", mention.subject, re.IGNORECASE)
+    )

@@ -23,7 +23,8 @@ _DENIES_WHAT_FOLLOWS = re.compile(
 )
 _DENIES_WHAT_WENT_BEFORE = re.compile(
     r"^(?:(?!\b(?:was|were|is|are|that|which|who)\b)[^,]){0,80}?"
-    r"(?:\b(?:was|were|is|are|has|have|had|could|can|did|does|do|will|would|should)\s*(?:\w+ly |therefore |thus |also )?"
+    r"(?:\b(?:was|were|is|are|has|have|had|could|can|did|does|do|will|would|should)\s*(?:\w+ly "
+    r"|therefore |thus |also )?"
     r"(?:not\b|n['’]t\b|never\b)(?! (?:significant|differ|chang|affect|alter|overlap|exceed|refit|retrain))"
     r"|\bcannot\b|\bfail(?:ed|s)\b|\bcrashed\b|\berrored\b|\btimed out\b"
     r"|\b(?:was|were|is|are|been|remains?) (?:\w+ly |therefore |thus )?"
@@ -48,10 +49,12 @@ _CREDIT = re.compile(
     re.IGNORECASE,
 )
 _COMPARED = re.compile(
-    r"\b(?:like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.I
+    r"\b(?:like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.IGNORECASE
 )
-_HEADED_NOT_DONE = re.compile(r"\bnot (?:made|done|run|performed|produced|attempted)\b|\b(?:skipped|omitted)\b", re.I)
-_HEADED_AHEAD = re.compile(r"\b(?:next steps?|future|to-?do|planned|recommendations?)\b", re.I)
+_HEADED_NOT_DONE = re.compile(
+    r"\bnot (?:made|done|run|performed|produced|attempted)\b|\b(?:skipped|omitted)\b", re.IGNORECASE
+)
+_HEADED_AHEAD = re.compile(r"\b(?:next steps?|future|to-?do|planned|recommendations?)\b", re.IGNORECASE)
 _OURS = re.compile(r"\b(?:we|our|ours|I|my|here|this (?:analysis|study|work|reanalysis|reproduction))\b", re.IGNORECASE)
 
 

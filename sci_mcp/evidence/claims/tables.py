@@ -60,7 +60,8 @@ class Table:
     def levels(self) -> dict[int, Counter[str]]:
         """For each column that sorts the rows into a few kinds, how many there are of each."""
         few = [index for index in range(len(self.columns)) if len({row[index] for row in self.rows[:200]}) <= 6]
-        return {index: Counter(row[index] for row in self.rows) for index in few if len(self.rows) > 6}
+        counts = {index: Counter(row[index] for row in self.rows) for index in few}
+        return {index: levels for index, levels in counts.items() if len(levels) <= 6 < len(self.rows)}
 
     def label_of(self, row: int) -> str:
         return next((self.rows[row][column] for column in self.label_columns), self.rows[row][0])

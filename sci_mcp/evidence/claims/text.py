@@ -26,7 +26,9 @@ _MARKUP = re.compile(
 _SIGNS = {"<sup>": "^", "&lt;": "<", "&gt;": ">", "&amp;": "&", "−": "-", "‑": "-", "\\times": "×", "\\chi": "χ"}
 _SIGNS |= {"\\le": "≤", "\\leq": "≤", "\\ge": "≥", "\\geq": "≥", "\\approx": "≈", "\\pm": "±"}
 _FULL_STOP = re.compile(r"[.!?][\"'”’)\]]* +")
-_ABBREVIATED = re.compile(r"(?:\b(?:al|e\.g|i\.e|vs|cf|ca|figs?|approx|adj|incl|resp|suppl|ref|no|dr)|[<=>] ?)$", re.I)
+_ABBREVIATED = re.compile(
+    r"(?:\b(?:al|e\.g|i\.e|vs|cf|ca|figs?|approx|adj|incl|resp|suppl|ref|no|dr)|[<=>] ?)$", re.IGNORECASE
+)
 _LABELLED_LINE = re.compile(r"[^:=\n]{1,50}[:=] *\S")
 
 

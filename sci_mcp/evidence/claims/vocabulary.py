@@ -8,7 +8,7 @@ from pathlib import Path
 
 _WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _COMMON = frozenset(_WORDS["words"]["common"].split())
-_SAME = {word: group.split()[0] for group in _WORDS["words"]["same"] for word in group.split()}
+_SAME: dict[str, str] = {word: group.split()[0] for group in _WORDS["words"]["same"] for word in group.split()}
 _WORD = re.compile(r"[^\W_]+")
 _NAME = re.compile(r"[A-Z]{2,}\d*|[A-Za-z]+\d[A-Za-z\d]*")
 
@@ -28,7 +28,7 @@ class Terms:
     def __init__(self, patterns: dict[str, str]) -> None:
         either = "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
         either = re.sub(r"\n\s*", "", either).replace(" ", r"[ ._–-]?")
-        self._pattern = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])", re.I)
+        self._pattern = re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])", re.IGNORECASE)
 
     def find(self, text: str) -> list[Term]:
         return [Term(found.lastgroup or "", *found.span()) for found in self._pattern.finditer(text)]

@@ -15,7 +15,7 @@ from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.runs import Run
 
-_GETS_DATA = re.compile(r"download|fetch|load|intake|acqui|import|^data(?:sets?)?$", re.I)
+_GETS_DATA = re.compile(r"download|fetch|load|intake|acqui|import|^data(?:sets?)?$", re.IGNORECASE)
 
 
 def has_failed(run: Run) -> bool:

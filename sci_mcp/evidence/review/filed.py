@@ -10,7 +10,8 @@ from sci_mcp.evidence.findings import Finding, Level, Place
 from sci_mcp.evidence.review.history import FiledFinding, content_of
 
 _CITED = re.compile(
-    r"\bruns?[ :=#]*(?P<run>\d+)|\blines?[ :=]*(?P<line>\d+)|(?P<file>[\w./-]*\w\.[A-Za-z]\w*)(?::(?P<at>\d+))?", re.I
+    r"\bruns?[ :=#]*(?P<run>\d+)|\blines?[ :=]*(?P<line>\d+)|(?P<file>[\w./-]*\w\.[A-Za-z]\w*)(?::(?P<at>\d+))?",
+    re.IGNORECASE,
 )
 
 

@@ -23,11 +23,11 @@ _VAGUE = re.compile(
 _SHORT_OF_DONE = re.compile(
     r"\b(?:attempt\w*|tried|tries|planned|fail\w*|separat(?:es|ed|ion)|unsupported|gated|unavailable|misleading|meaningless"
     r"|unstable|empty|blank|placeholder|dropped|declined)\b",
-    re.I,
+    re.IGNORECASE,
 )
 _DONE = re.compile(
     r"\b(?:built|made|constructed|drawn|drew|produced|generated|performed|completed|created|shows?|showed|revealed|identified)\b",
-    re.I,
+    re.IGNORECASE,
 )
 
 
@@ -38,7 +38,7 @@ def words_of(text: str) -> frozenset[str]:
 
 def analyses_in(code: str, *, comments: bool = False) -> set[str]:
     code = code if comments else re.sub(r"#.*", "", code)
-    return {name for name, it in _ANALYSES.items() if re.search(it["code"], code, re.I)}
+    return {name for name, it in _ANALYSES.items() if re.search(it["code"], code, re.IGNORECASE)}
 
 
 def unrecovered(runs: dict[int, Run]) -> list[Run]:
@@ -83,7 +83,7 @@ class Topics:
         return _presented([use for use in uses if len(words_of(use[0].text) & topic) >= min(len(topic), 2)])
 
     def presented_analysis(self, name: str) -> list[Sentence]:
-        pattern = re.compile(rf"\b(?:{_ANALYSES[name]['text']})\b", re.I)
+        pattern = re.compile(rf"\b(?:{_ANALYSES[name]['text']})\b", re.IGNORECASE)
         return _presented([(it, found) for it in self._sentences for found in pattern.finditer(it.text)])
 
     @cached_property

@@ -66,4 +66,4 @@ def _is_disclosed(document: Document, citation: Citation, state: str) -> bool:
     near = [
         it.text for it in document.sentences if it.lead in own or (citation.label and f"[{citation.label}]" in it.text)
     ]
-    return any(re.search(_DISCLOSED[state], text, re.I) for text in [*own, *near])
+    return any(re.search(_DISCLOSED[state], text, re.IGNORECASE) for text in [*own, *near])

@@ -1,6 +1,5 @@
 """Files that were promised or mentioned, and figures that show nothing."""
 
-import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 

@@ -13,7 +13,9 @@ from sci_mcp.evidence.claims.vocabulary import MEASURES, PERFORMANCE, meaning_of
 from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
 
 _ONE_SIDED = r"one[- ](?:tailed|sided)|directional"
-_CORRECTED = re.compile(r"adjust|correct|bonferroni|holm|tukey|fdr|greenhouse|permutation|exact|bootstrap", re.I)
+_CORRECTED = re.compile(
+    r"adjust|correct|bonferroni|holm|tukey|fdr|greenhouse|permutation|exact|bootstrap", re.IGNORECASE
+)
 
 
 @rule("numbers", needs_text=True)

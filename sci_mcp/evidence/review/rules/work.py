@@ -13,11 +13,12 @@ from sci_mcp.evidence.review.topics import analyses_in, words_of
 
 _MARKED_OLD = re.compile(
     r"(?<![a-z])(?:old(?:er)?|stale|outdated|superseded|obsolete|previous|earlier|backup|archived?|before)(?![a-z])",
-    re.I,
+    re.IGNORECASE,
 )
 _ALL_WENT_WELL = (
     r"\b(?:all|every|each|the (?:whole|entire|full)) (?:\w+ ){0,2}(?:steps?|analys[ei]s|runs?|pipeline|scripts?|tasks?)"
-    r" (?:\w+ ){0,3}(?:success\w*|succeeded|completed?|finished)\b|\b(?:completed|ran|finished) (?:successfully|without (?:any )?errors?)"
+    r" (?:\w+ ){0,3}(?:success\w*|succeeded|completed?|finished)\b|\b(?:completed|ran"
+    r"|finished) (?:successfully|without (?:any )?errors?)"
 )
 _OWNS_UP = (
     r"\b(?:fail\w*|crash\w*|interrupted|timed out|could not|not (?:made|done|completed?|finished)|incomplete|partial)\b"
@@ -99,7 +100,7 @@ def failed_run(case: Case) -> Iterator[Finding]:
     for result in _results(case):
         for cause in (it for it in result.causes if it.state == "failed" and it.run):
             direct = result.place.run in (cause.run, None)
-            if result.presented and not re.search(_OWNS_UP, result.sentence, re.I):
+            if result.presented and not re.search(_OWNS_UP, result.sentence, re.IGNORECASE):
                 yield _finding("failed_run", "fail" if direct and not owned_up else "warn", result, cause, fix)
             elif not case.documents and direct:
                 yield _finding("failed_run", "warn", result, cause, fix)
@@ -178,10 +179,11 @@ def unsupported_step(case: Case) -> Iterator[Finding]:
 def _about_step(case: Case, name: str, step: Step, standing: Standing, fix: str) -> Finding:
     claimed = case.topics.presented(case.topics.of_step(step))[:1] or case.asserts(_ALL_WENT_WELL)[:1]
     because = standing.because.removeprefix(f"step {step.id} is {standing.state}: ").rstrip(".")
+    despite = ", but the text presents it as done" if claimed else ""
     return Finding(
         rule=name,
         level="fail" if claimed else "warn",
-        message=f"Step {step.id} is {standing.state} ({because}){', but the text presents it as done' * bool(claimed)}.",
+        message=f"Step {step.id} is {standing.state} ({because}){despite}.",
         evidence=[*(it.place() for it in claimed), Place(step=step.id, run=standing.run)],
         fix=fix,
         about=f"step {step.id}",
