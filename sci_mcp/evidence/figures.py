@@ -4,7 +4,7 @@ import io
 import re
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from sci_mcp.errors import BadData, TooLarge
@@ -97,7 +97,7 @@ def _ink(image: Image.Image) -> Ink:
     return ink
 
 
-def _stretches(marked: Ink) -> NDArray[np.intp]:
+def _stretches(marked: ArrayLike) -> NDArray[np.intp]:
     """The start and end of each unbroken stretch of a line."""
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 

@@ -78,7 +78,7 @@ class Holdings:
     @cached_property
     def rows_by_name(self) -> dict[str, list[tuple[int, int]]]:
         """Indexes into `tables`, and rows. An expression matrix has no column that a sentence would name."""
-        rows = defaultdict(list)
+        rows: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for index, (_, table) in enumerate(self.tables):
             if len(table.columns) <= _WIDE_TABLE:
                 for name, numbers in table.rows_by_name.items():
@@ -145,7 +145,7 @@ class Holdings:
 
     def _in_output(self) -> Iterator[Fact]:
         """What a run printed beside a value that has since been given anew is no longer a result."""
-        replaced = defaultdict(list)
+        replaced: dict[int, list[float]] = defaultdict(list)
         for it in self.record.entries.history(Value):
             if it.value != self.values[it.name].value:
                 replaced[it.run] += [fact.value for fact in _parts(it.value, [], Binding(kind="value"))]

@@ -108,9 +108,9 @@ class States:
         for node, version in self.lineage.versions.items():
             if problem := self.progress.blank.get(version.sha256):
                 yield node, Standing("failed", f"{version.path} {problem}")
-            for use in version.maker.values:
-                if repr(then.get((use.name, use.run))) != repr(now.get(use.name)):  # as text, so NaN equals NaN
-                    yield node, Standing("stale", f"the value {use.name} has changed since it was filled in")
+            for value in version.maker.values:
+                if repr(then.get((value.name, value.run))) != repr(now.get(value.name)):  # as text, so NaN equals NaN
+                    yield node, Standing("stale", f"the value {value.name} has changed since it was filled in")
 
     def _faults(self) -> Iterator[Cause]:
         for run, faults in self.progress.faults.items():

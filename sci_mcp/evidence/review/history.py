@@ -112,7 +112,7 @@ def latest_review(record: Record, subject: str | None = None) -> Reviewed | None
     """Of one subject, or the last one made. Checks files on disk: use a thread."""
     reviews = record.entries.current(Review)
     review = reviews.get(subject) if subject else max(reviews.values(), key=lambda it: it.seq, default=None)
-    return review and as_it_stands(record, review, stale=basis_of(record, review.files) != review.basis)
+    return as_it_stands(record, review, stale=basis_of(record, review.files) != review.basis) if review else None
 
 
 def as_it_stands(record: Record, review: Review, *, stale: bool = False) -> Reviewed:

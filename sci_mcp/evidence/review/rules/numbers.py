@@ -22,7 +22,7 @@ _CORRECTED = re.compile(
 def numbers(case: Case) -> Iterator[Finding | Unchecked]:
     troubled = [(it, it.mention) for it in case.readings if it.mention and it.trouble]
     unbound = {mention.meaning.measure for it, mention in troubled if it.trouble == "unbound"}
-    never_run = _never_computed(case, {it for it in unbound if it in PERFORMANCE})
+    never_run = _never_computed(case, {it for it in unbound if it and it in PERFORMANCE})
     for reading, mention in troubled:
         if reading.trouble == "contradicted" and (held := reading.held):
             message = f"{reading.claim.text} contradicts {held}: {shown(as_number(held.value) or 0)}."
