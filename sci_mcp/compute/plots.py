@@ -42,11 +42,11 @@ def as_png(content: bytes, *, to_show: bool = False) -> bytes | None:
 
 
 def to_show(record: Record, wrote: list[FileUse]) -> Iterator[bytes]:
-    """The images that a run made. A figure that was both saved by the code and left open is shown once."""
+    """The images that a run made: those that it drew, then those that it saved itself."""
     images = [use for use in wrote if use.path.lower().endswith((".png", ".jpg", ".jpeg"))]
     drawn = [use for use in images if f"/{PLOTS_FOLDER}/run-" in use.path]
     saved = [use for use in images if use not in drawn]
-    for use in (drawn if len(drawn) >= len(saved) else saved)[:_MOST_SHOWN]:
+    for use in [*drawn, *saved][:_MOST_SHOWN]:
         with record.blobs.open(use.sha256 or "") as stream:
             content = stream.read(_LARGEST_FILE)
         if png := as_png(content, to_show=True):

@@ -121,6 +121,13 @@ def test_a_plot_saved_to_a_file_is_shown_at_a_size_that_a_model_takes(either):
     assert Image.open(either.project / "results/big.png").width >= 2400
 
 
+def test_a_figure_that_was_saved_is_filed_again_only_if_it_has_changed(lab):
+    code = "import matplotlib.pyplot as plt\nplt.plot([1, 2]); plt.savefig('results/once.png')"
+    once = lab.call("run_python", code=code)
+    assert ([use["path"] for use in once["wrote"]], len(once.images)) == (["results/once.png"], 1)
+    assert len(lab.call("run_python", code=f"{code}; plt.title('later')")["wrote"]) == 2
+
+
 def test_an_r_device_left_open_is_pointed_out(lab):
     need_r()
     assert any("dev.off()" in it for it in lab.call("run_r", code="pdf('results/open.pdf'); plot(1)")["warnings"])

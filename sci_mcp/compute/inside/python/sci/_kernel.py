@@ -18,6 +18,7 @@ import sys
 import traceback
 import uuid
 import warnings
+import weakref
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,8 @@ from ._server import RUN_FILE, current_line, link, report
 
 _OWN_FRAMES = ("<probes", "<sci", str(Path(__file__).parent), str(Path(sys.modules["IPython"].__path__[0])))
 _MOST_FRAMES = 8
+_PROJECT = Path.cwd()
+_SAVES_FIGURES = ("matplotlib.backend_bases", "print_figure")
 
 
 def _show_image(data: dict[str, Any]) -> bool:
@@ -122,6 +125,33 @@ def _report_warning(message: Any, category: type[Warning], *_: Any, **__: Any) -
         report("warning", text=f"{category.__name__}: {message}", line=current_line())
 
 
+_saved: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+"""The figures that this run saved as images of the project, each with a digest of its parts at the time."""
+
+
+def _note_saved_figure(event: str, arguments: tuple[Any, ...]) -> None:
+    if event == "open" and str(arguments[0]).lower().endswith(".png") and arguments[2] & _WRITING:
+        frame: Any = sys._getframe()
+        while frame and (frame.f_globals.get("__name__"), frame.f_code.co_name) != _SAVES_FIGURES:
+            frame = frame.f_back
+        if frame and Path(arguments[0]).resolve().is_relative_to(_PROJECT):
+            figure = frame.f_locals["self"].figure
+            _saved[figure] = _state_of(figure)
+
+
+def _state_of(figure: Any) -> int:
+    texts = [part.get_text() if hasattr(part, "get_text") else "" for part in figure.findobj()]
+    return hash((*texts, *((axes.get_xlim(), axes.get_ylim()) for axes in figure.axes)))
+
+
+def _close_saved_figures() -> None:
+    """The server shows the saved file, so drawing the figure again would only file it twice."""
+    for figure, state in list(_saved.items()):
+        if figure.canvas.manager and _state_of(figure) == state:
+            sys.modules["matplotlib.pyplot"].close(figure)
+    _saved.clear()
+
+
 def _report_open(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "open" and isinstance(arguments[0], (str, os.PathLike)) and not arguments[2] & _WRITING:
         path = os.path.abspath(arguments[0])  # noqa: PTH100
@@ -148,6 +178,8 @@ class _Kernel(IPythonKernel):
         self._packages = Packages()
         self._asker: Any = None
         link.exchange = self._exchange
+        sys.addaudithook(_note_saved_figure)
+        shell.events.callbacks["post_execute"].insert(0, _close_saved_figures)
 
     async def do_execute(self, code: str, *_: Any, cell_meta: Any = None, **__: Any) -> dict[str, Any]:
         request = self.get_parent("shell")
