@@ -16,12 +16,16 @@ settings.load_profile("seeded")
 
 
 def isolate(patch, home):
-    """Point every per-user folder into `home`, and drop the machine's proxies."""
+    """Point every per-user folder into `home`, and drop the machine's proxies and its clients' settings."""
     home.mkdir(exist_ok=True)
     patch.setenv("HOME", str(home))
     for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
         patch.setenv(f"XDG_{kind}_HOME", str(home / kind.lower()))
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+    for name in [
+        name
+        for name in os.environ
+        if name.lower().endswith("_proxy") or name.startswith(("CLAUDE_", "KIMI_", "CODEX_"))
+    ]:
         patch.delenv(name)
     return home
 

@@ -54,12 +54,11 @@ def in_url(host: str) -> str:
 
 async def serve_http(bench: Workbench, listener: socket.socket, token: str, names: Sequence[str]) -> None:
     config = uvicorn.Config(http_app(bench, token, names), log_level="warning", timeout_graceful_shutdown=2)
-    async with bench.open():
-        await uvicorn.Server(config).serve([listener])
+    await uvicorn.Server(config).serve([listener])
 
 
 def http_app(bench: Workbench, token: str, names: Sequence[str]) -> ASGIApp:
-    """`names` are those under which clients may address the server, besides loopback's."""
+    """It opens and closes the workbench. `names` are those under which clients may address the server, besides loopback's."""
     known = [*_LOOPBACK_NAMES, *(in_url(name) for name in names if name not in _EVERY_ADDRESS)]
     hosts = [name + port for name in known for port in ("", ":*")]
     security = TransportSecuritySettings(
@@ -69,16 +68,20 @@ def http_app(bench: Workbench, token: str, names: Sequence[str]) -> ASGIApp:
         2048 * bench.policies.current().limits.argument_kb
     )  # twice the limit, so that the limit's own refusal is seen
     app = mcp_server(bench).streamable_http_app(transport_security=security, max_request_body_size=room)
-    return _requiring(token, app)
 
-
-def _requiring(token: str, app: ASGIApp) -> ASGIApp:
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "lifespan":
-            scheme, _, given = Headers(scope=scope).get("authorization", "").partition(" ")
-            if scheme.lower() != "bearer" or not hmac.compare_digest(given.encode(), token.encode()):
-                refusal = PlainTextResponse("A bearer token is required.", 401, {"WWW-Authenticate": "Bearer"})
-                return await refusal(scope, receive, send)
-        return await app(scope, receive, send)
+        if scope["type"] == "lifespan":
+            async with bench.open():
+                await app(scope, receive, send)
+        elif _bears(token, Headers(scope=scope)):
+            await app(scope, receive, send)
+        else:
+            refusal = PlainTextResponse("A bearer token is required.", 401, {"WWW-Authenticate": "Bearer"})
+            await refusal(scope, receive, send)
 
     return guarded
+
+
+def _bears(token: str, headers: Headers) -> bool:
+    scheme, _, given = headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and hmac.compare_digest(given.encode(), token.encode())

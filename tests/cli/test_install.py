@@ -9,12 +9,6 @@ from tests.support.client import command
 SKILL = "geo-differential-expression"
 
 
-@pytest.fixture(autouse=True)
-def no_client_homes(monkeypatch):
-    for name in ("CLAUDE_CONFIG_DIR", "KIMI_CODE_HOME", "CODEX_HOME"):
-        monkeypatch.delenv(name, raising=False)
-
-
 @pytest.mark.parametrize(
     ("client", "scope", "settings", "skills"),
     [

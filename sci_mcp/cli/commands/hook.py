@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -6,7 +7,7 @@ import click
 
 from sci_mcp.cli.options import policy_option
 
-_BLOCKS = 2  # the exit status on which Claude Code and Kimi Code send standard error back to the model
+_BLOCKS = 2  # the exit status on which a client sends standard error back to the model
 
 
 @click.command("hook")
@@ -24,7 +25,8 @@ def command(event: str, policy_file: Path | None) -> None:
         folder = Path(json.loads(sys.stdin.read() or "{}").get("cwd", "."))
     except (ValueError, AttributeError, TypeError):
         raise click.ClickException("Standard input is not a hook's JSON object.") from None
-    bench = workbench_for(folder, policy_file)
+    claude_project = os.environ.get("CLAUDE_PROJECT_DIR")
+    bench = workbench_for(Path(claude_project or folder), policy_file)
     if not bench.record.db.exists():
         return
     outcome = call_tool(bench, "review", {})
@@ -34,8 +36,11 @@ def command(event: str, policy_file: Path | None) -> None:
     if review["verdict"] != "fail":
         return
     findings = "\n".join(f"- {it['message']} Fix: {it['fix']}" for it in review["findings"] if it["level"] == "fail")
+    reason = f"sci-mcp's review fails. Mend these, or say plainly that they are open:\n{findings}"
     if "stop" in review:
         click.echo(json.dumps({"systemMessage": f"sci-mcp's review still fails; see `sci-mcp status`.\n{findings}"}))
-        return
-    click.echo(f"sci-mcp's review fails. Mend these, or say plainly that they are open:\n{findings}", err=True)
-    sys.exit(_BLOCKS)
+    elif claude_project:  # it takes an exit status of 2 with "no such file" for a missing script, and goes on
+        click.echo(json.dumps({"decision": "block", "reason": reason}))
+    else:
+        click.echo(reason, err=True)
+        sys.exit(_BLOCKS)
