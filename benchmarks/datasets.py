@@ -162,6 +162,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
             os.environ[f"XDG_{kind}_HOME"] = str(Path(folder, kind.lower()))
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package, like the peers, is compiled once
         project = Path(folder).resolve() / "project"
         project.mkdir()
         for name in sys.argv[1:] or parts:

@@ -5,6 +5,7 @@ import codecs
 import lzma
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any, cast
 
@@ -68,18 +69,23 @@ class Unpacked:
                 head = self._stream.peek(8)
             if opener := next((it for magic, it in _OPENERS.items() if head.startswith(magic)), None):
                 self._stream = closing.enter_context(opener(self._stream))
-        self.head = self._next()
+        self._ahead = closing.enter_context(ThreadPoolExecutor(1))
+        self.head = self._counted(self._read())
         """The first block."""
 
     def blocks(self) -> Iterator[bytes]:
+        """Each is inflated on another thread while the one before it is parsed."""
         block = self.head
         while block:
+            following = self._ahead.submit(self._read)
             yield block
-            block = self._next()
+            block = self._counted(following.result())
 
-    def _next(self) -> bytes:
+    def _read(self) -> bytes:
         with self._translating():
-            block = self._stream.read(BLOCK)
+            return self._stream.read(BLOCK)
+
+    def _counted(self, block: bytes) -> bytes:
         self._given += len(block)
         if self._given > self._reading.limit:
             raise too_large(self.name, self._reading.limit)

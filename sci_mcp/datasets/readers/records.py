@@ -87,7 +87,7 @@ def describe(record: Attributes, samples: Iterable[Attributes] = ()) -> dict[str
         "subseries": related(record, "SuperSeries of"),
         "superseries": related(record, "SubSeries of"),
         "series": record.get("series_id") or record.get("reference_series"),
-        "supplementary": [url for url in record.get("supplementary_file", ()) if "/" in url],
+        "supplementary": [url for url in record.get("supplementary_file", ()) if "/suppl" in url],  # not SRA
     }
     return {name: value for name, value in about.items() if value}
 

@@ -1,6 +1,7 @@
 """SOFT: family files, single samples, platforms, annot files and curated DataSets (GDS)."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 from sci_mcp.datasets.cells import Cells, NotANumber, Values
 from sci_mcp.datasets.draft import Draft, Reading
 from sci_mcp.datasets.layout import Sheet, add_column
-from sci_mcp.datasets.matrix import Columns, write_matrix, write_values
+from sci_mcp.datasets.matrix import Columns, in_parallel, write_matrix, write_values
 from sci_mcp.datasets.readers import records
 from sci_mcp.datasets.readers.records import Attributes, first
 from sci_mcp.datasets.readers.series_matrix import read_table, table_header
@@ -36,6 +37,8 @@ class Entity:
     """None until its table has been read."""
     features: Sheet = field(default_factory=lambda: {"feature_id": [], "symbol": []})
     symbol_column: str | None = None
+    blocks: list[tuple[int, bytes]] = field(default_factory=list)
+    """A sample's table, until it is parsed."""
     has_values: bool = False
     folder: Path | None = None
 
@@ -49,7 +52,8 @@ class Soft:
         self._matrices: dict[str, tuple[Columns, list[Entity]]] = {}
         self._last_ids: tuple[pa.Array, list[str]] = (pa.nulls(0), [])
         self._ends_with_a_table = False
-        self._read()
+        for sample, cells, numbers in in_parallel(self._parsed, self._samples()):
+            self._add_sample(sample, cells, numbers)
 
     def of_kind(self, *kinds: str) -> list[Entity]:
         return [entity for entity in self._entities.values() if entity.kind in kinds]
@@ -75,13 +79,14 @@ class Soft:
             return [self._of_platform(platform) for platform in platforms]
         raise cut_off(self._text.name, "it ends before any series, sample, platform or dataset")
 
-    def _read(self) -> None:
+    def _samples(self) -> Iterator[Entity]:
+        """Read through the file, giving each sample whose values are wanted as soon as it ends."""
         entity = Entity("", "")
         for raw in self._text.lines():
             name, _, value = (part.strip() for part in decode(raw).partition("="))
             self._ends_with_a_table = name.startswith("!") and name.lower().endswith("_table_begin")
             if name.startswith("^"):
-                self._close(entity)
+                yield from [entity] * (entity.kind == "sample" and self._values)
                 kind = name[1:].lower()
                 if kind == "sample" and (kind, value) in self._entities:
                     raise BadData(f"{self._text.name} holds {value[:40]} twice.", "Download it again.")
@@ -92,11 +97,7 @@ class Soft:
                 records.note(entity.attributes, name, value)
             elif name.startswith("#"):
                 entity.legends[name[1:]] = value
-        self._close(entity)
-
-    def _close(self, entity: Entity) -> None:
-        if entity.kind == "sample" and entity.header is None and self._values:
-            self._add_sample(entity, [], np.empty(0))
+        yield from [entity] * (entity.kind == "sample" and self._values)
 
     def _read_table(self, entity: Entity, end: str) -> None:
         if entity.header is not None and entity.kind != "series":
@@ -107,7 +108,7 @@ class Soft:
         elif header and entity.kind == "dataset" and self._values:
             self._read_curated(entity, header, end)
         elif entity.kind == "sample" and self._values:
-            self._read_sample(entity, header, end)
+            entity.blocks = list(self._text.table(end))
         else:
             for _ in self._text.table(end):
                 pass
@@ -127,24 +128,23 @@ class Soft:
         platform.symbol_column = header[places["symbol"]] if "symbol" in places else None
         platform.features = {"feature_id": [], "symbol": [""] * len(features["feature_id"])} | features
 
-    def _read_sample(self, sample: Entity, header: list[str], end: str) -> None:
-        blocks = list(self._text.table(end))
-        column = next((at for at, name in enumerate(header) if name.upper() == "VALUE"), None)
-        if not blocks or not column:
-            self._add_sample(sample, [], np.empty(0))
-            return
+    def _parsed(self, sample: Entity) -> tuple[Entity, Cells | None, Values]:
+        header, blocks, sample.blocks = sample.header or [], sample.blocks, []
+        if not blocks or not (column := _position("VALUE", header)):
+            return sample, None, np.empty(0)
         first_line = blocks[0][0]
         cells = Cells.fitted(b"".join(block for _, block in blocks), len(header), self._text.name, first_line, pad=True)
-        at = next((at for at, name in enumerate(header) if name.upper() == "ID_REF"), 0)
-        if not (listed := cells.column(at)).equals(self._last_ids[0]):  # most list the same ids in the same order
-            self._last_ids = listed, cells.text(at)
+        records.note(sample.attributes, "!Sample_value", sample.legends.get(header[column], ""))
         try:
-            self._add_sample(sample, self._last_ids[1], cells.numbers([column]).values[:, 0])
+            return sample, cells, cells.numbers([column]).values[:, 0]
         except NotANumber as error:
             raise error.explained(self._text.name, first_line + error.row, f"VALUE of {sample.accession}") from None
-        records.note(sample.attributes, "!Sample_value", sample.legends.get(header[column], ""))
 
-    def _add_sample(self, sample: Entity, ids: list[str], values: Values) -> None:
+    def _add_sample(self, sample: Entity, cells: Cells | None, values: Values) -> None:
+        at = _position("ID_REF", sample.header or [])
+        if cells and not (listed := cells.column(at)).equals(self._last_ids[0]):  # most list the same ids in one order
+            self._last_ids = listed, cells.text(at)
+        ids = self._last_ids[1] if cells else []
         sample.has_values = bool(ids)
         platform = first(sample.attributes, "platform_id")
         if platform not in self._matrices:
@@ -246,6 +246,10 @@ class Soft:
             for sample in ",".join(subset.attributes.get("sample_id", ())).split(","):
                 factor.setdefault(sample.strip(), []).append(first(subset.attributes, "description"))
         return {name: [records.JOINER.join(factor.get(it, ())) for it in ids] for name, factor in levels.items()}
+
+
+def _position(column: str, header: list[str]) -> int:
+    return next((at for at, name in enumerate(header) if name.upper() == column), 0)
 
 
 def _accession(entity: Entity) -> str:

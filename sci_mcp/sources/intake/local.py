@@ -158,11 +158,11 @@ def _remark(draft: Draft) -> None:
         files = [url.rpartition("/")[2] for url in draft.about.get("supplementary", ())]
         where = f" Its supplementary files: {some(files)}." if files else ""
         draft.notes.append(
-            f"The file has no table of values, only {counted(len(draft.sample_ids), 'sample')}; sequencing records "
-            f"never do. `geo_download` finds their counts or supplementary files.{where}"
+            f"The file has no table of values, as is usual for sequencing: only "
+            f"{counted(len(draft.sample_ids), 'sample')}. `geo_download` finds counts or supplementary files.{where}"
         )
     elif not draft.feature_ids and draft.kind == "platform":
-        draft.notes.append("The platform has no table of probes; sequencers never do.")
+        draft.notes.append("The platform has no table of probes, as is usual for a sequencer.")
     elif draft.platform and draft.annotation is None:
         draft.notes.append(f"No gene symbols: give {draft.platform}'s table as `platform`, or use `geo_download`.")
 
