@@ -67,6 +67,7 @@ def test_right_references_in_many_styles_match(agent):
         ("Okafor A, Lindqvist B", "Lindqvist B, Okafor A", "authors"),
         ("2020", "2021", "year"),
         ("J Synth Results", "Nature", "venue"),
+        ("J Synth Results", "the lancet", "venue"),
         ("J Synth Results", "J Synth Results Oncol", "venue"),
         ("J Synth Results", "J Synth", "venue"),
     ],

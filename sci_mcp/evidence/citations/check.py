@@ -122,7 +122,7 @@ async def _add_own_record(services: Services, source: _Source) -> None:
                 own.notes,
             )
             return
-    check.notes.append("No record of it was found by a DOI of its own, so a retraction could not be looked for.")
+    check.notes.append("It names no DOI of its own whose record could be had, so a retraction was not looked for.")
 
 
 def _bare(identifier: Identifier) -> Citation:

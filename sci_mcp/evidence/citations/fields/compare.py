@@ -81,7 +81,7 @@ def compare(citation: Citation, work: Work) -> Comparison:
         settle("authors", cited.authors, recorded, bool(work.authors) and authors.agrees(cited.authors, work.authors))
     if years := [int(year) for year in re.findall(r"\d{4}", cited.year)]:
         settle("year", str(years[0]), " or ".join(map(str, work.years)), bool({*years} & {*work.years}))
-    if venues.names_in(cited.venue) and (citation.fields or citation.text.islower() or not cited.venue.islower()):
+    if venues.names_in(cited.venue) and (citation.fields or not _is_remark(cited.venue)):
         settle("venue", cited.venue, work.venues[0] if work.venues else "", venues.agrees(cited.venue, work))
     place = {*folded_words(work.volume or ""), *folded_words(re.split("[-–]", work.pages or "")[0])}
     if work.volume and work.pages and place <= {*folded_words(citation.text)}:
@@ -110,6 +110,12 @@ def metadata_of(citation: Citation, work: Work, published: Work | None) -> tuple
     if "title" in lacking or (lacking and not comparison.agreeing):
         return "unchecked", [], notes
     return "match" if comparison.agreeing else "not_given", [], notes
+
+
+def _is_remark(text: str) -> bool:
+    """Such as "the source of the data": running words, with no capital and no volume."""
+    has_volume = re.search(r"\d", _YEAR.sub("", text))
+    return text.islower() and not has_volume and not words_of("stop").isdisjoint(folded_words(text))
 
 
 def _split(text: str, work: Work) -> Fields:
