@@ -142,8 +142,8 @@ class Lineage:
                 _link(self._parents[node], origin, use.possible)
         own = {node_of(use) for use in run.wrote}
         inputs = [use for use in run.read if node_of(use) not in own]
-        for use in inputs:
-            self._add_input(node, use)
+        for read in inputs:
+            self._add_input(node, read)
         self._add_statements(run, variables, inputs)
 
     def origin_of(self, name: str, run: int) -> Node | None:

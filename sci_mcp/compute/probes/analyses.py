@@ -23,10 +23,11 @@ _PURPOSES: list[tuple[str, Purpose]] = [
     (r"roc(_\w+)?", "score"),
     (r"cross_val\w+|permutation_test_score|cv\.glm", "cross_validation"),
     (r"cv\.glmnet|train|\w+CV\.fit", "tuning"),
-    (r"lmFit|glm(QL)?Fit|exactTest|t\.test|ttest_\w+|mannwhitneyu|ranksums|wilcoxon", "test"),
+    (r"lmFit|glm(QL)?Fit|exactTest|cor|t\.test|ttest_\w+|mannwhitneyu|ranksums|wilcoxon", "test"),
     (r"f_\w+|mutual_info_\w+|chi2|Select\w+\.fit|GenericUnivariateSelect\.fit", "test"),
 ]
 _SCORE = re.compile(r"prob|pred|score|risk|^p$|^p_|^lp$|link|logit|decision|hat|fitted|response", re.IGNORECASE)
+_DIFFERENCE = re.compile(r"diff|effect|delta|estimate|coef|beta|^fc$|fold", re.IGNORECASE)
 _THIN = 12
 _MANY = 100
 _STATISTICS_A_RUN = 16
@@ -47,7 +48,7 @@ class Reader:
         if (block := decode(call.get("data"))) is None:
             return
         function, options = call["function"], call.get("options", {})
-        purpose = next((purpose for names, purpose in _PURPOSES if re.fullmatch(names, function)), "fit")
+        purpose: Purpose = next((it for names, it in _PURPOSES if re.fullmatch(names, function)), "fit")
         analysis, samples = self._analysis(purpose, function, block)
         analysis.ok, analysis.options = "error" not in call, options
         splits = [split for split in call.get("labels", []) if len(split) == len(samples)]
@@ -92,27 +93,29 @@ class Reader:
             found_by=identity.found_by,
             compared=identity.compared,
             scales=identity.scales,
-            range=[float(f"{it:.4g}") for it in (finite.min(), finite.max())] if finite.size else [],
+            range=_range(finite),
         )
         return analysis, identity.samples
 
     def _statistics_in(self, block: Block, source: str, *, saved: bool) -> Iterator[Fact]:
-        columns = block.named_columns(source)
-        if block.step == 1 and (p_values := check_p_values(columns, source, saved=saved)):
+        columns = {name: it for name, it in block.named_columns(source).items() if np.isfinite(it).any()}
+        p_values = check_p_values(columns, source, saved=saved) if block.step == 1 else None
+        if p_values:
             yield p_values
         signed = [name for name, it in columns.items() if (it < 0).any() and (it > 0).any()]
-        effects = [name for name in columns if EFFECT.search(name)]
-        if len(block.values) < _MANY or not (effects or signed) or self._statistics >= _STATISTICS_A_RUN * (1 + saved):
+        folds = [name for name in columns if EFFECT.search(name)]
+        effects = folds or [name for name in signed if p_values and _DIFFERENCE.search(name)]
+        if len(block.values) < _MANY or not (effects or signed) or self._statistics >= _STATISTICS_A_RUN:
             return
         self._statistics += 1
         basis = Basis(block, self.references)
-        for name in effects[:3] or signed[:3]:
-            analysis = Analysis(purpose="test", source=name, recovered=True, is_effect=name in effects)
-            analysis.n_features = block.n_rows
-            analysis.range = [float(f"{it(columns[name]):.4g}") for it in (np.nanmin, np.nanmax)]
-            if contrast := basis.explain(columns[name], name in effects):
+        for name in (effects or signed)[:3]:
+            finite = columns[name][np.isfinite(columns[name])]
+            analysis = Analysis(purpose="test", source=name, recovered=True, is_effect=bool(effects))
+            analysis.n_features, analysis.range, analysis.has_p_values = block.n_rows, _range(finite), bool(p_values)
+            if contrast := basis.explain(columns[name], bool(effects)):
                 _add_contrast(analysis, contrast)
-            if contrast or name in effects:
+            if contrast or folds:
                 yield analysis
 
     def _scores_in(self, block: Block) -> Iterator[Fact]:
@@ -135,6 +138,10 @@ class Reader:
                 yield analysis
 
 
+def _range(finite: Floats) -> list[float]:
+    return [float(f"{it:.4g}") for it in (finite.min(), finite.max())] if finite.size else []
+
+
 def _by_dataset(samples: Sequence[Sample | None], values: list[str]) -> dict[str, list[str]]:
     grouped = defaultdict(list)
     for sample, value in zip(samples, values, strict=True):
@@ -155,7 +162,7 @@ def _add_contrast(analysis: Analysis, contrast: Contrast) -> None:
     analysis.n_samples, analysis.found_by = len(samples), "value"
     analysis.samples = _by_dataset(samples, [it.ids[index] for it, index in samples])
     analysis.scales = dict.fromkeys(analysis.samples, contrast.scale)
-    if contrast.compares_datasets and not analysis.is_effect:
+    if contrast.compares_datasets and not analysis.is_effect and not analysis.has_p_values:
         analysis.purpose = "correction"  # an offset between series, worked out by hand
         return
     _add_labels(analysis, samples, [["higher" if it else "lower" for it in contrast.is_higher]])

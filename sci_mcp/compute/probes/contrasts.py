@@ -40,17 +40,17 @@ class Basis:
     """The open datasets' values for the features of one table."""
 
     def __init__(self, block: Block, references: list[Reference]) -> None:
-        rows = {it: found for it in references if sum(map(bool, found := it.rows_for(block))) >= len(block.values) / 2}
-        shared = [index for index in range(len(block.values)) if rows and all(it[index] for it in rows.values())]
-        # A gene with one probe is the same however probes were collapsed.
-        single = [index for index in shared if all(len(it[index]) == 1 for it in rows.values())]
-        n_samples = sum(len(it.ids) for it in rows)
-        kept = single if len(single) >= 10 * n_samples else shared
-        self._kept = kept[:: len(kept) // _MOST_FEATURES + 1]
-        self._rows = {it: [found[index] for index in self._kept] for it, found in rows.items()}
-        fits = 0 < n_samples <= _MOST_SAMPLES and len(self._kept) >= _FEATURES_A_SAMPLE * n_samples
-        parts = {it: found for it, rows in self._rows.items() if fits and (found := it.values(rows)) is not None}
-        self._samples = [(it, index) for it in parts for index in range(len(it.ids))]
+        rows = {reference: reference.rows_for(block) for reference in references}
+        rows = {reference: it for reference, it in rows.items() if sum(map(bool, it)) >= len(block.values) / 2}
+        n_samples = sum(len(reference.ids) for reference in rows)
+        self._kept = _choose_features(list(rows.values()), n_samples)
+        is_solvable = 0 < n_samples <= _MOST_SAMPLES and len(self._kept) >= _FEATURES_A_SAMPLE * n_samples
+        parts = {
+            reference: values
+            for reference, it in rows.items()
+            if is_solvable and (values := reference.values([it[index] for index in self._kept])) is not None
+        }
+        self._samples = [(reference, index) for reference in parts for index in range(len(reference.ids))]
         self._logs = np.hstack(list(parts.values())) if parts else np.empty((0, 0))
 
     def explain(self, column: Floats, is_effect: bool) -> Contrast | None:
@@ -79,11 +79,20 @@ class Basis:
 
     def _without_strays(self, sides: Floats) -> Floats:
         """A sample or two from a dataset that otherwise plays no part are errors of the fit."""
-        for reference in self._rows:
+        for reference in {it for it, _ in self._samples}:
             own = np.array([it is reference for it, _ in self._samples])
             if np.count_nonzero(sides[own]) < max(3, 0.15 * np.count_nonzero(sides)):
                 sides[own] = 0
         return sides
+
+
+def _choose_features(rows: list[list[list[int]]], n_samples: int) -> list[int]:
+    """Those that every dataset has. A gene with one probe is best: it is the same however probes were collapsed."""
+    sizes = [[len(probes) for probes in feature] for feature in zip(*rows, strict=True)]
+    shared = [index for index, it in enumerate(sizes) if min(it)]
+    single = [index for index in shared if max(sizes[index]) == 1]
+    kept = single if len(single) >= 10 * n_samples else shared
+    return kept[:: len(kept) // _MOST_FEATURES + 1]
 
 
 def _weights_of_ratio(logs: Floats, target: Floats) -> Floats:

@@ -35,6 +35,8 @@ class Statement(Stored):
     writes: list[str] = []
     strings: list[str] = []
     """Its short literals, which tell which statement a file that the run was seen to use belongs to."""
+    members: list[str] = []
+    """The attributes and columns that it names without quotes."""
     calls: bool = False
     imports: bool = False
     effect: bool = False
@@ -107,6 +109,8 @@ class LabelVariable(Fact):
     kind: ClassVar[str] = "labels"
 
     name: str
+    column: str = ""
+    """Set if the variable is a table."""
     size: int = 0
     stretches: int = 0
     """Of equal neighbours. A batch has as many as there are series; an outcome has more."""
@@ -145,7 +149,9 @@ class Analysis(Fact):
     recovered: bool = False
     """Worked out from its results, not seen as a call."""
     is_effect: bool = False
-    """Those results are called a fold change."""
+    """Those results are called a fold change or a difference."""
+    has_p_values: bool = False
+    """They stand beside p-values."""
     file: str = ""
     ok: bool = True
     n_samples: int = 0

@@ -47,14 +47,14 @@ class Reference:
         names = block.rows or {len(genes): genes, len(ids): ids}.get(block.n_rows, [])[:: block.step]
         return [rows.get(name) or rows.get(name.replace(".", "-"), []) for name in names]
 
-    def values(self, rows: list[list[int]], *, logged: bool = True) -> Floats | None:
-        """The mean of each list of rows, on the log2 scale or as deposited."""
+    def values(self, rows: list[list[int]]) -> Floats | None:
+        """The mean of each list of rows, on the log2 scale."""
         path, shape = self._folder / "matrix.bin", (len(self._features[0]), len(self.ids))
         if not path.is_file() or path.stat().st_size != 8 * shape[0] * shape[1]:
             return None
         with open_regular(path) as stream:
             picked = np.array(np.memmap(stream, "<f8", "r", shape=shape)[np.concatenate(rows)])
-        if logged and self.is_linear:
+        if self.is_linear:
             picked = np.log2(np.maximum(picked, 0) + 1)
         sizes = np.array([len(it) for it in rows])
         return np.asarray(np.add.reduceat(picked, np.cumsum(sizes) - sizes) / sizes[:, None])

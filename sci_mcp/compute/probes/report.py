@@ -1,5 +1,6 @@
 """From what a kernel's probes reported to the `uses` and `observations` of a run."""
 
+import csv
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -30,7 +31,17 @@ _TABLES_A_RUN = 30
 _SOLVERS = {"lstsq", "solve", "pinv", "minimize", "polyfit", "lm", "lm.fit", "qr.solve", "ginv", "optim", "nlm"}
 _MEANS = {"mean", "rowMeans", "colMeans", "median", "nanmean", "rowMedians"}
 # Run code can reach the probes, so a report may have any shape at all.
-_MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError, OSError, BadData)
+_MALFORMED = (
+    ValueError,
+    TypeError,
+    LookupError,
+    AttributeError,
+    ArithmeticError,
+    RecursionError,
+    OSError,
+    csv.Error,
+    BadData,
+)
 
 
 def apply_report(record: Record, run: Run, report: str | None) -> None:
@@ -124,10 +135,13 @@ class _Report:
         marks = int(float(options["marks"]))
         return [Figure(marks=marks, caught=caught, file=options.get("file", ""))] if caught else []
 
-    def _variable(self, variable: dict[str, Any]) -> Iterable[Fact]:
-        if labels := variable.get("labels"):
-            return [LabelVariable(name=variable["name"], size=len(labels), stretches=len(list(groupby(labels))))]
-        return _quietly(self._numbers().variable(variable["name"], variable.get("data", {})))
+    def _variable(self, variable: dict[str, Any]) -> Iterator[Fact]:
+        name = variable["name"]
+        for it in variable.get("labels", []):
+            stretches = len(list(groupby(it["values"])))
+            yield LabelVariable(name=name, column=it.get("column", ""), size=len(it["values"]), stretches=stretches)
+        if "data" in variable:
+            yield from _quietly(self._numbers().variable(name, variable["data"]))
 
     def _numbers(self) -> "Reader":
         self._reader = self._reader or _reader(self._record)

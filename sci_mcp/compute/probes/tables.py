@@ -42,7 +42,7 @@ def decode(sent: dict[str, Any] | None) -> Block | None:
     n_rows, n_columns = sent["shape"]
     with np.errstate(all="ignore"):
         values = np.frombuffer(base64.b64decode(sent["values"]), "<f4").astype(float).reshape(-1, n_columns)
-    rows, columns = (sent[axis].split("\t") if axis in sent else [] for axis in ("rows", "columns"))
+    rows, columns = _names(sent.get("rows")), _names(sent.get("columns"))
     return Block(
         values,
         n_rows,
@@ -50,6 +50,10 @@ def decode(sent: dict[str, Any] | None) -> Block | None:
         rows if len(rows) == len(values) else None,
         columns if len(columns) == n_columns else None,
     )
+
+
+def _names(joined: str | None) -> list[str]:
+    return [] if joined is None else joined.split("\t")
 
 
 def read_table(content: bytes) -> Block | None:

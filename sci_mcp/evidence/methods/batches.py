@@ -19,7 +19,7 @@ _FIX = (
 
 def is_comparison(analysis: Analysis) -> bool:
     """A principal component splits the samples too, so an unnamed vector is not taken for a comparison."""
-    was_seen = not analysis.recovered or analysis.purpose == "score"
+    was_seen = not analysis.recovered or analysis.has_p_values or analysis.purpose == "score"
     return analysis.is_effect or (analysis.groups is not None and was_seen)
 
 

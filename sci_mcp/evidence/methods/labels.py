@@ -11,9 +11,9 @@ from sci_mcp.evidence.methods.work import Fault, Seen, Work, listed, method_rule
 
 _SHUFFLED = r"shuffl|permut|scrambl|randomi[sz]ed label|random label|null distribution|negative control"
 _REGROUPED = (
-    r"re-?label|re-?assign|re-?annotat|mis-?label|label\w* (?:\w+ ){0,2}(?:swapped|corrected)|swapped (?:the )?label"
+    r"re-?label|re-?assign|re-?annotat|label\w* (?:\w+ ){0,2}(?:swapped|corrected)|swapped (?:the )?label"
     r"|(?:split|divided|stratified|dichotomi[sz]ed) (?:\w+ ){0,3}(?:median|expression|score)|median split"
-    r"|high\W+(?:\w+\W+){0,2}(?:and|vs\.?|versus|or) low|\b(?:clusters|subtypes)\b"
+    r"|high\W+(?:\w+\W+){0,2}(?:and|vs\.?|versus|or) low|(?:between|compar\w+) (?:\w+ ){0,3}(?:cluster|subtype)"
 )
 _COMPARED = re.compile(
     r"((?:[\w-]+ ){0,2}[\w-]+) (?:vs\.?|versus|minus|over|against|than(?: in)?|relative to|compared (?:to|with))"

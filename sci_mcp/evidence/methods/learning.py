@@ -50,9 +50,12 @@ def matrices_read(work: Work, node: Node) -> list[Analysis]:
 
 
 def labels_read(work: Work, node: Node) -> list[Seen[LabelVariable]]:
-    statement = work.lineage.statement(node)
+    """A table's column counts only if the statement names it."""
+    if (statement := work.lineage.statement(node)) is None:
+        return []
     held = (it for parent in work.lineage.parents(node) for it in work.seen_at(LabelVariable).get(parent, []))
-    return [it for it in held if statement and it.fact.name in statement.reads]
+    columns = {"", *statement.members, *statement.strings}
+    return [it for it in held if it.fact.name in statement.reads and it.fact.column in columns]
 
 
 def _could_be_outcome(labels: LabelVariable, matrix: Analysis) -> bool:

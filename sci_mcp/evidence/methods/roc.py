@@ -41,7 +41,8 @@ def roc_direction(work: Work) -> Iterator[Finding]:
     curves = [it for it in work.analyses if it.fact.purpose == "score" and it.fact.auc is not None]
     low = [it for it in curves if roc_fault(it.fact) or ("direction" not in it.fact.options and _auc(it) < 0.5)]
     # Letting the training data choose the direction, and holding to it afterwards, is the right way.
-    later = work.lineage.ancestors(*(it.node for it in curves if it not in low), narrow=True) if low else {}
+    others = set(curves).difference(low)
+    later = work.lineage.ancestors(*(it.node for it in others), narrow=True) if low else {}
     last_fixed = max((it.order[0] for it in curves if _is_fixed_downwards(it.fact)), default=0)
     low = [it for it in low if it.order[0] > last_fixed and (it.node not in later or roc_fault(it.fact))]
     if not low:
@@ -52,7 +53,7 @@ def roc_direction(work: Work) -> Iterator[Finding]:
         if not re.search(_DIRECTION_GIVEN, f"{sentence.lead} {sentence.text}", re.IGNORECASE):
             yield _reported(sentence, curve)
     if not turned:
-        judged = [(it, roc_fault(it.fact)) for it in curves if it in low or not roc_fault(it.fact)]
+        judged = [(it, roc_fault(it.fact)) for it in (*low, *others)]
         yield from work.findings("roc_direction", judged)
 
 

@@ -49,12 +49,12 @@ def separation(work: Work) -> Iterator[Finding]:
     if is_built_on or (results and not is_admitted):
         live = [it for it in fits if it.node in work.live] or fits
         fault = _fault(live[-1].fact if live else Analysis(purpose="fit", source="lrm"))
-        places = [it.place() for it in (*live[-2:], *drawn[-2:], *claims[:1])] + (figures or results)[:4]
+        places = [it.place() for it in (*live[-2:], *drawn[-2:])] + [it.place() for it in claims[:1]]
         yield Finding(
             rule="separation",
             level="fail" if is_built_on else "warn",
             message=fault.message,
-            evidence=distinct(places),
+            evidence=distinct(places + (figures or results)[:4]),
             fix=fault.fix,
             about=fault.about,
         )

@@ -33,6 +33,7 @@ class Known:
     family: str
     words: str
     calls: str
+    sidelines: str = ""
     program: bool = False
     by_hand: bool = False
 
@@ -125,6 +126,12 @@ def _judge(work: Work, promise: Promise, calls: Calls) -> tuple[Level, str, list
         return ("warn", f"no result comes from it: they come from {names}", seen) if is_unused else None
     if failed := calls[method]:
         return "fail", "every call of it failed" + f", and {names} ran instead" * bool(rivals), [failed[-1], *seen]
+    if (
+        method.sidelines
+        and not rivals
+        and any(re.match(method.sidelines, f"{it.fact.function} ") for it in work.seen(Method))
+    ):
+        return None
     code = "\n".join(run.code for run in promise.runs.values())
     if not rivals and _LEAVES_THE_KERNEL.search(code):
         return Unchecked(f"{method.name} was not seen to run, but it may have run in another process")

@@ -37,6 +37,7 @@ class Summary:
         self.touches: dict[str, None] = {}
         """Perhaps changed by a call, as in `x.sort()`."""
         self.strings: dict[str, None] = {}
+        self.members: dict[str, None] = {}
         self.flags: set[str] = set()
         self.called: set[str] = set()
 
@@ -44,6 +45,7 @@ class Summary:
         for mine, its in ((self.reads, inner.reads), (self.stores, inner.stores), (self.touches, inner.touches)):
             mine.update({name: None for name in its if name not in local})
         self.strings.update(inner.strings)
+        self.members.update(inner.members)
         self.flags |= inner.flags
         self.called |= inner.called
 
@@ -86,6 +88,8 @@ class _Reader(ast.NodeVisitor):
     def visit_Attribute(self, node: ast.Attribute | ast.Subscript) -> None:
         if not isinstance(node.ctx, ast.Load) and (root := _root(node)):
             self.found.stores[root] = None
+        if isinstance(node, ast.Attribute) and node.attr not in self.found.called:
+            self.found.members[node.attr] = None
         self.generic_visit(node)
 
     visit_Subscript = visit_Attribute

@@ -123,7 +123,7 @@ class Session:
         self._ids: dict[str, int] = {}
         self._prints: dict[str, Any] = {}
         self._random: tuple[Any, ...] = ()
-        self._shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+        self._shell: Any = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
         ImportWatch(self._log)
         vars(builtins)["__sci_caught__"] = self._log.note_caught
         if self._shell:
@@ -245,6 +245,7 @@ def _as_json(node: ast.stmt, summary: Summary, writes: list[str], namespace: Det
         "end": node.end_lineno,
         "reads": [name for name in summary.reads if name in namespace or not hasattr(builtins, name)],
         "writes": writes,
+        "members": list(summary.members)[:40],
         "called": sorted(summary.called),
         "strings": list(summary.strings)[:40],
         "random": next((flag for flag in ("generate", "resample") if flag in flags), ""),

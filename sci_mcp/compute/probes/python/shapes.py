@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import sys
 import zlib
+from itertools import islice
 from typing import Any
 
 _CELLS = 20_000
@@ -14,6 +15,7 @@ _LONGEST = 70_000
 _MOST_SAMPLES = 2_000
 _HASHED_CELLS = 250_000
 _SEARCHED_CELLS = 5_000_000
+_COPIED_CELLS = 30_000_000
 
 
 def _is(value: Any, module: str, *kinds: str) -> bool:
@@ -33,9 +35,9 @@ def fingerprint(value: Any, depth: int = 2) -> Any:
         return axes, [fingerprint(getattr(block.values, "_ndarray", block.values), 0) for block in blocks]
     if _is(value, "numpy", "ndarray"):
         part = value[:: value.size // _HASHED_CELLS + 1] if value.ndim else value
-        return value.shape, zlib.crc32(part.tobytes("A"))
+        return value.shape, zlib.crc32(part.tobytes(order="A"))
     if depth and isinstance(value, (list, tuple, set, dict)):
-        items = list(value.values() if isinstance(value, dict) else value)[:5_000]
+        items = list(islice(value.values() if isinstance(value, dict) else value, 5_000))
         return len(value), [(id(item), fingerprint(item, depth - 1) if len(items) <= 50 else 0) for item in items]
     if depth and not callable(value) and not isinstance(value, type(sys)) and hasattr(type(value), "__dict__"):
         try:
@@ -75,13 +77,16 @@ def matrix_of(value: Any) -> Matrix | None:
     if _is(value, "pandas", "DataFrame"):
         kinds = [getattr(kind, "kind", "O") for kind in value.dtypes]
         numeric = [index for index, kind in enumerate(kinds) if kind in "fiu"]
-        if not numeric or len(value) * len(numeric) > 20 * _SEARCHED_CELLS:
+        if not numeric or len(value) * len(numeric) > _COPIED_CELLS:
             return None
         rows = _names(value.index)
         if rows is None and "O" in kinds:
             rows = value.iloc[:, kinds.index("O")].to_numpy()
         value = value if len(numeric) == len(kinds) else value.iloc[:, numeric]
-        return Matrix(value.to_numpy(dtype=float, na_value=float("nan")), rows, _names(value.columns))
+        values = value.to_numpy()  # a view, where pandas can give one
+        if values.dtype.kind == "O":
+            values = value.to_numpy(dtype=float, na_value=float("nan"))
+        return Matrix(values, rows, _names(value.columns))
     if _is(value, "numpy", "ndarray") and value.dtype.kind in "fiu" and value.ndim in (1, 2) and value.size:
         return Matrix(sys.modules["numpy"].asarray(value).reshape(len(value), -1))
     return None
@@ -150,10 +155,25 @@ def _find_rescaled(part: Any, whole: Any) -> tuple[Any, Any] | None:
     return (similar.argmax(axis=1), slice(None)) if similar.max(axis=1).min() > 0.99999 else None
 
 
-def describe(value: Any, namespace: dict[str, Any]) -> dict[str, Any] | None:
-    """What a variable holds, if it is labels, scores, a statistic for each feature or a matrix."""
-    if (labels := labels_of(value)) and 2 <= len(set(labels)) <= min(4, len(labels) // 2):
-        return {"labels": labels}
+def describe(value: Any, namespace: dict[str, Any]) -> dict[str, Any]:
+    """The labels that a variable holds, by column; and its numbers, if they are scores, statistics or a matrix."""
+    if labels := _classes(value):
+        return {"labels": [{"values": labels}]}
+    found = _numbers(value, namespace)
+    if _is(value, "pandas", "DataFrame") and len(value) <= _MOST_SAMPLES:
+        ends = [index for index in range(value.shape[1]) if min(index, value.shape[1] - 1 - index) < 6]
+        columns = [{"column": str(value.columns[at]), "values": _classes(value.iloc[:, at])} for at in ends]
+        if labelled := [it for it in columns if it["values"]]:
+            found["labels"] = labelled
+    return found
+
+
+def _classes(value: Any) -> list[str] | None:
+    labels = labels_of(value)
+    return labels if labels and 2 <= len(set(labels)) <= min(4, len(labels) // 2) else None
+
+
+def _numbers(value: Any, namespace: dict[str, Any]) -> dict[str, Any]:
     if type(value) in (dict, tuple, list) and len(value) <= 8:
         items = value.values() if isinstance(value, dict) else value
         tables = [
@@ -162,7 +182,7 @@ def describe(value: Any, namespace: dict[str, Any]) -> dict[str, Any] | None:
         value = tables[0] if len(tables) == 1 else None
     matrix = matrix_of(value)
     if matrix is None or matrix.values.size < 8:
-        return None
+        return {}
     if matrix.values.shape[0] < matrix.values.shape[1]:
         matrix = matrix.transposed()
     n_rows, n_columns = matrix.values.shape

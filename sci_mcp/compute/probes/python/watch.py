@@ -125,6 +125,7 @@ WATCHED: dict[str, dict[str, Inspect]] = {
     "sklearn.metrics": dict.fromkeys(("roc_auc_score", "roc_curve"), _roc),
     "statsmodels.discrete.discrete_model": dict.fromkeys(("Logit.fit", "Logit.fit_regularized"), _statsmodels),
     "statsmodels.genmod.generalized_linear_model": dict.fromkeys(("GLM.fit", "GLM.fit_regularized"), _statsmodels),
+    "statsmodels.stats.weightstats": {"ttest_ind": _two_groups},
     "statsmodels.stats.multitest": dict.fromkeys(("multipletests", "fdrcorrection"), _settings),
     "xgboost": _fits(_supervised, "XGBClassifier"),
     "pydeseq2.dds": {"DeseqDataSet.deseq2": _settings},

@@ -26,15 +26,14 @@ bodies <- new.env()  # the summaries of the user's functions, by name
 
 new_summary <- function(binds = character()) {
   list2env(list(reads = character(), masked = character(), called = character(), binds = binds, stores = character(),
-                strings = character(), flags = character()), parent = emptyenv())
+                members = character(), strings = character(), flags = character()), parent = emptyenv())
 }
 
 add <- function(found, field, values) found[[field]] <- c(found[[field]], values[!values %in% found[[field]]])
 
 absorb <- function(found, inner, local = character()) {
   for (field in c("reads", "masked", "called", "stores")) add(found, field, setdiff(inner[[field]], local))
-  add(found, "strings", inner$strings)
-  add(found, "flags", inner$flags)
+  for (field in c("members", "strings", "flags")) add(found, field, inner[[field]])
 }
 
 root_of <- function(target) {
@@ -74,7 +73,10 @@ walk_call <- function(node, found, field) {
       add(found, "binds", as.character(parts[[1L]]))
       walk(parts[[3L]], found, field)
     },
-    "$" = , "@" = walk(parts[[1L]], found, field),
+    "$" = , "@" = {
+      walk(parts[[1L]], found, field)
+      add(found, "members", root_of(parts[[2L]]))
+    },
     "::" = , ":::" = , library = , require = NULL,
     "~" = , aes = , vars = walk_all(parts, found, "masked"),
     if (name %in% masking && length(parts) > 1L) {

@@ -4,13 +4,14 @@ cells <- 20000L
 thin <- 12L  # a table with no more columns than this may hold statistics, and is taken whole
 longest <- 70000L
 most_samples <- 2000L
+copied_cells <- 3e7
 
 # A numeric matrix with its names, or NULL.
 matrix_of <- function(value) {
   if (is.data.frame(value)) {
     columns <- unclass(value)
     numeric <- vapply(columns, function(column) is.numeric(column) && is.null(dim(column)), NA)
-    if (!any(numeric) || !nrow(value) || as.double(sum(numeric)) * nrow(value) > 1e8) return(NULL)
+    if (!any(numeric) || !nrow(value) || as.double(sum(numeric)) * nrow(value) > copied_cells) return(NULL)
     text <- Position(function(column) is.character(column), columns)
     rows <- attr(value, "row.names")
     rows <- if (is.character(rows)) rows else if (!is.na(text)) columns[[text]]
@@ -43,22 +44,36 @@ labels_of <- function(value) {
 
 label_list <- function(value) Filter(Negate(is.null), list(labels_of(value)))
 
+# Labels are among a table's first columns or its last.
+ends_of <- function(count) intersect(c(1:6, count - 5:0), seq_len(count))
+
 # The columns of a design matrix that split the samples in two.
 splits_of <- function(design) {
   if (!is.matrix(design)) return(label_list(design))
-  ends <- intersect(c(1:6, ncol(design) - 5:0), seq_len(ncol(design)))
-  columns <- lapply(ends, function(index) labels_of(design[, index]))
+  columns <- lapply(ends_of(ncol(design)), function(index) labels_of(design[, index]))
   Filter(function(column) length(unique(column)) == 2L, columns)
 }
 
-# What a variable holds, if it is labels, scores, a statistic for each feature or a matrix.
-describe <- function(value) {
+classes_of <- function(value) {
   labels <- labels_of(value)
-  if (length(unique(labels)) %in% 2:4 && length(unique(labels)) <= length(labels) / 2) return(list(labels = labels))
+  kinds <- length(unique(labels))
+  if (kinds %in% 2:4 && kinds <= length(labels) / 2) labels
+}
+
+# The labels that a variable holds, by column; and its numbers, if they are scores, statistics or a matrix.
+describe <- function(value) {
+  if (!is.null(labels <- classes_of(value))) return(list(labels = list(list(values = labels))))
+  if (is.data.frame(value) && nrow(value) <= most_samples) {
+    columns <- lapply(ends_of(length(value)), function(at) {
+      list(column = names(value)[at], values = classes_of(.subset2(value, at)))
+    })
+    labels <- Filter(function(column) length(column$values), columns)
+  }
   if (is.list(value) && !is.object(value) && length(value) <= 8L) {
     matrices <- Filter(is.matrix, value)
     value <- if (length(matrices) == 1L) matrices[[1L]]
   }
   value <- matrix_of(value)
-  if (length(value) >= 8L) list(data = block_of(value, by_sample = nrow(value) < ncol(value)))
+  data <- if (length(value) >= 8L) block_of(value, by_sample = nrow(value) < ncol(value))
+  if (length(labels) || length(data)) list(labels = labels, data = data)
 }

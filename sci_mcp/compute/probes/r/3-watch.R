@@ -93,6 +93,7 @@ watched <- list(
     t.test.default = two_groups,
     wilcox.test.default = function(frame, result) list(options = as_text(method = result$method)),
     p.adjust = function(frame, result) list(options = as_text(method = frame$method)),
+    cor = function(frame, result) if (length(unique(frame$y)) == 2L) supervised(frame$x, frame$y),
     lm = nothing, aov = nothing, fisher.test = nothing, step = nothing
   ),
   limma = list(

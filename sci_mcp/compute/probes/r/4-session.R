@@ -84,7 +84,8 @@ statement_json <- function(found, reads, writes) {
   simple <- intersect(c("calls", "effect", "opaque", "ranks", if (!length(writes)) "imports"), flags)
   c(list(line = found$lines[1L], end = found$lines[2L], reads = I(reads), writes = I(writes),
          strings = I(utils::head(found$strings, 40L)), random = c(intersect(c("generate", "resample"), flags), "")[1L],
-         called = I(found$called), holdout = all(c("loops", "leaves_out") %in% flags)),
+         members = I(utils::head(c(found$members, found$masked), 40L)), called = I(found$called),
+         holdout = all(c("loops", "leaves_out") %in% flags)),
     structure(as.list(rep(TRUE, length(simple))), names = simple))
 }
 
