@@ -29,9 +29,8 @@ def main(kills):
                     acknowledged += crash(project, policy, Random(seed), KINDS[seed % len(KINDS)])
                     cut_short = check_whole(project, acknowledged)
                 versions, interrupted = versions + len(acknowledged), interrupted + cut_short
-    print(
-        f"{kills} kills: all {versions} acknowledged versions whole, {interrupted} calls marked interrupted, no process left"
-    )
+    print(f"{kills} kills: all {versions} acknowledged versions are whole, and no process was left.")
+    print(f"{interrupted} calls were marked interrupted.")
 
 
 if __name__ == "__main__":

@@ -31,9 +31,7 @@ def main():
                 if done % MEASURED_EVERY == 0:
                     memory = process.memory_info().rss / 1e6
                     first = first or memory
-                    print(
-                        f"{done:>6} calls: {memory:.0f} MB ({memory / first:.2f} of the first), {process.num_fds()} descriptors"
-                    )
+                    print(f"{done:>6} calls: {memory:.0f} MB ({memory / first:.2f}x), {process.num_fds()} descriptors")
 
 
 if __name__ == "__main__":

@@ -36,7 +36,7 @@ def blocked(layers: Layers, host: str, texts: Iterable[str]) -> Decision | None:
 
 
 def _found(pattern: str, readings: set[str]) -> bool:
-    """A cloned project may bring a pattern that backtracks for ever. One that cannot rule itself out in time matches."""
+    """A clone may bring a pattern that backtracks for ever. One that cannot rule itself out in time matches."""
     import regex
 
     try:

@@ -58,15 +58,13 @@ async def serve_http(bench: Workbench, listener: socket.socket, token: str, name
 
 
 def http_app(bench: Workbench, token: str, names: Sequence[str]) -> ASGIApp:
-    """It opens and closes the workbench. `names` are those under which clients may address the server, besides loopback's."""
+    """It opens and closes the workbench. Clients may address the server by `names`, and by loopback's."""
     known = [*_LOOPBACK_NAMES, *(in_url(name) for name in names if name not in _EVERY_ADDRESS)]
     hosts = [name + port for name in known for port in ("", ":*")]
     security = TransportSecuritySettings(
         allowed_hosts=hosts, allowed_origins=[f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
     )
-    room = (
-        2048 * bench.policies.current().limits.argument_kb
-    )  # twice the limit, so that the limit's own refusal is seen
+    room = 2048 * bench.policies.current().limits.argument_kb  # twice the limit, so that its own refusal is seen
     app = mcp_server(bench).streamable_http_app(transport_security=security, max_request_body_size=room)
 
     async def guarded(scope: Scope, receive: Receive, send: Send) -> None:

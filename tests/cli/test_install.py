@@ -39,7 +39,8 @@ def test_installing_again_keeps_what_the_user_added(home):
     settings = home / ".codex/config.toml"
     settings.parent.mkdir()
     settings.write_text(
-        '# mine\nmodel = "m"\n[mcp_servers.sci]\ncommand = "/old/sci-mcp"\nargs = ["serve", "--policy", "p"]\nenv = {A = "1"}\n'
+        '# mine\nmodel = "m"\n[mcp_servers.sci]\n'
+        'command = "/old/sci-mcp"\nargs = ["serve", "--policy", "p"]\nenv = {A = "1"}\n'
     )
     command("install", "codex")
     first = settings.read_text()

@@ -37,7 +37,7 @@ def test_after_install_the_client_finds_the_tools_and_the_skills(clients, client
     clients.run("sci-mcp", "install", client)
     flags = ["--allowedTools", "mcp__sci"] if client == "claude" else []
     # Claude Code does not wait for a user's servers before its first request, so the call is made until they are there.
-    requests, results = clients.converse(client, waiting_for(client) + [("mcp__sci__project_status", {})], *flags)
+    requests, results = clients.converse(client, [*waiting_for(client), ("mcp__sci__project_status", {})], *flags)
     assert "combine-cohorts" in requests and str(clients.project) in results[-1]
 
 

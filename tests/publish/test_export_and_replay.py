@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 from importlib.resources import files
-from pathlib import Path
 
 import nbformat
 import pytest
@@ -16,13 +15,13 @@ from sci_mcp.publish.replay.compare import compare_files
 from tests.support.client import command, connect, write_policy
 from tests.support.geo import serve_series, synthetic_series
 from tests.support.mirror import Mirror
-from tests.support.needs import need_program
 
 RUNS = [
     "import numpy as np, pandas as pd, matplotlib.pyplot as plt\nnp.random.seed(1)",
     "unrelated = 1",
     "data = sci.load('GSE1', level='gene')\nmeans = data.matrix.mean(axis=1) + np.random.normal(size=150)",
-    "means.to_csv('results/means.csv')\nsci.value('top', means.max())\nplt.plot(means.values); plt.savefig('results/a.pdf')",
+    "means.to_csv('results/means.csv')\nsci.value('top', means.max())\n"
+    "plt.plot(means.values); plt.savefig('results/a.pdf')",
     "found = sci.call('geo_download', accession='GSE2', role='validation')\n"
     "open('results/found.txt', 'w').write(found['datasets'][0]['name'] + open('own.txt').read())",
 ]

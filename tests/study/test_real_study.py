@@ -113,7 +113,8 @@ def test_enrichment_against_the_measured_genes(study, reference, start, project)
 def test_the_comparison_with_a_paper_keeps_to_its_tolerances(study, reference, start, project):
     shutil.copytree(study.project / "results", project / "results")
     agent, paper = start(), reference["published"][0]["deg"]
-    reported = f"name,reported,tolerance,where\ngenes,{paper['total']},10,x\nup,{paper['up']},1,x\nhub_genes,8,1,x\ndown,{paper['down']},4,x\n"
+    reported = f"name,reported,tolerance,where\ngenes,{paper['total']},10,x\nup,{paper['up']},1,x\n"
+    reported += f"hub_genes,8,1,x\ndown,{paper['down']},4,x\n"
     agent.call("artifact_write", path="results/reported.csv", content=reported)
     run_script(agent, "reproduce-paper", "compare.py")
     comparison = pd.read_csv(project / "results/comparison.csv")

@@ -42,7 +42,9 @@ class Wire:
         return json.loads(line)
 
     def send(self, method, params):
-        self.write(json.dumps({"jsonrpc": "2.0", "id": (number := next(self._ids)), "method": method, "params": params}))
+        self.write(
+            json.dumps({"jsonrpc": "2.0", "id": (number := next(self._ids)), "method": method, "params": params})
+        )
         return number
 
     def ask(self, method, params):
