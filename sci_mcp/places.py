@@ -36,5 +36,4 @@ def own_dirs() -> tuple[Path, ...]:
 def shipped(name: str) -> Path:
     """The `connectors` or `skills` folder: inside the package once installed, beside it in a checkout."""
     package = Path(__file__).parent
-    beside = package.parent
-    return beside / name if (beside / "pyproject.toml").is_file() else package / "_shipped" / name
+    return inside if (inside := package / "_shipped" / name).is_dir() else package.parent / name

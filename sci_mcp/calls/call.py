@@ -18,9 +18,9 @@ from sci_mcp.policy import Decision, Policy
 from sci_mcp.project import Project
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Maker, ValueUse, Version
-from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.journal import new_call_id
 from sci_mcp.record.models import FileUse
+from sci_mcp.record.sight import Sight
 
 if TYPE_CHECKING:
     from sci_mcp.calls.workbench import Workbench
@@ -110,22 +110,22 @@ class Call:
         if decision.action == "ask":
             raise approvals.ask(self, decision)
 
-    def sealed_originals(self) -> dict[Path, str]:
-        """The user's files that hold a sealed dataset's values, each with the dataset's name."""
-        datasets = current_datasets(self.record.entries).values()
-        return {self.project.resolve(path): it.name for it in datasets if it.sealed for path in it.hidden}
+    def sight(self) -> Sight:
+        return Sight(self.record, self.policy)
 
     def readable(self, path: str | Path) -> Path:
         """Resolve a caller's path and require that it may be read. Open it with `files.open_regular`."""
         resolved = self.project.resolve(path)
         self.require(self.policy.decide_read_of(self.project, path, resolved))
-        for original, dataset in self.sealed_originals().items():
-            if resolved.is_relative_to(original):
-                hint = "Finish the model on the discovery data, then freeze it with `dataset_unseal`."
-                self.require(
-                    Decision("deny", "read", self.project.name_of(resolved), f"{dataset} is sealed", "the record", hint)
-                )
+        self.require_unsealed(resolved)
         return resolved
+
+    def require_unsealed(self, path: Path, sha256: str | None = None) -> None:
+        """Of the file at a resolved path, or of content that was once there."""
+        if dataset := self.sight().seal_on(path, sha256):
+            name, rule = self.project.name_of(path), f"{dataset} is sealed"
+            hint = "Finish the model on the discovery data, then freeze it with `dataset_unseal`."
+            self.require(Decision("deny", "read", name, rule, "the record", hint))
 
     def writable(self, path: str | Path) -> Path:
         """Resolve a caller's path and require that it may be written."""

@@ -1,7 +1,9 @@
 """The `sci-mcp` command. Only the subcommand that is used gets imported."""
 
 import importlib
+import io
 import pkgutil
+import sys
 from typing import Any
 
 import click
@@ -35,3 +37,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """A scientist's workbench for any agent, behind one policy and written into one record."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():  # a pipe on Windows cannot say TNF-α
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)

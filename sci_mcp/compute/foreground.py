@@ -15,11 +15,12 @@ from sci_mcp.compute import plots
 from sci_mcp.compute.explain import VARIABLES_GONE, failure_of, hint_for
 from sci_mcp.compute.overlap import Company
 from sci_mcp.compute.pool import Kernels, Key, Slot
-from sci_mcp.compute.settle import Settlement, save_hand_edits
+from sci_mcp.compute.settle import Settlement
 from sci_mcp.compute.transcript import Transcript
 from sci_mcp.errors import Denied, InvalidInput, SciError
 from sci_mcp.record.database import now
 from sci_mcp.record.runs import Run, RunError
+from sci_mcp.record.sight import Sight
 
 _SHOW_EVERY = 1.0
 _SAVE_EVERY = 5.0
@@ -94,7 +95,7 @@ class _Foreground:
     def _save_hand_edits(self) -> None:
         observer = self._kernels.observer(self._policy)
         try:
-            save_hand_edits(self._call.record, self._policy, observer.changed())
+            Sight(self._call.record, self._policy).save_hand_edits(observer.changed())
         except BaseException:
             observer.forget_changes()
             raise

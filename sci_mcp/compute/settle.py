@@ -4,8 +4,6 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,35 +13,17 @@ from sci_mcp.compute.activity import Seen
 from sci_mcp.compute.overlap import Overlap
 from sci_mcp.compute.plots import PLOTS_FOLDER, as_png
 from sci_mcp.compute.transcript import Transcript
-from sci_mcp.errors import Denied, InvalidInput, SciError
+from sci_mcp.errors import Denied, SciError
 from sci_mcp.files import PARTIAL_PREFIX
 from sci_mcp.policy import Policy
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Maker, Version
 from sci_mcp.record.models import FileUse
 from sci_mcp.record.runs import Observation, Run, Value
+from sci_mcp.record.sight import GONE_OR_NOT_A_FILE, is_text, may_keep
 
-_GONE_OR_NOT_A_FILE = (FileNotFoundError, NotADirectoryError, Denied, InvalidInput)
 _QUOTED = re.compile(r"""["']([^"'\n\0]{1,300})["']""")
 _LARGEST_COMPARED = 256 << 20
-
-
-def save_hand_edits(record: Record, policy: Policy, paths: Iterable[Path]) -> None:
-    """Make a version of each file that differs from its last, before a run can overwrite it."""
-    for path in sorted(paths):
-        if _may_be_kept(record, policy, path):
-            with suppress(*_GONE_OR_NOT_A_FILE, PermissionError):
-                record.artifacts.save_if_changed(path)
-
-
-def _may_be_kept(record: Record, policy: Policy, path: Path) -> bool:
-    """A secret is never copied into the record, and a name must be text."""
-    named = not path.name.startswith(PARTIAL_PREFIX) and _is_text(path)
-    return named and policy.decide_read(record.project, path).action == "allow"
-
-
-def _is_text(path: Path) -> bool:
-    return not any("\ud800" <= letter <= "\udfff" for letter in str(path))
 
 
 @dataclass
@@ -94,7 +74,7 @@ class Settlement:
 
     def _new_files(self) -> set[Path]:
         latest = self.record.artifacts.latest
-        return {path for path in self.seen.maybe_wrote if _is_text(path) and not latest(self._name(path))}
+        return {path for path in self.seen.maybe_wrote if is_text(path) and not latest(self._name(path))}
 
     def _named_in_code(self) -> set[Path]:
         paths = {self.record.project.resolve(text) for text in _QUOTED.findall(self.run.code)}
@@ -108,7 +88,7 @@ class Settlement:
         return self.overlap.other_runs or in_dataset or by_other_server
 
     def _input(self, path: Path) -> FileUse | None:
-        if not _may_be_kept(self.record, self.policy, path) or not self.hidden.isdisjoint([path, *path.parents]):
+        if not may_keep(self.record.project, self.policy, path) or not self.hidden.isdisjoint([path, *path.parents]):
             return None
         if any(path.is_relative_to(root) for root in self._write_roots):
             version = self._version_read(path)
@@ -130,14 +110,14 @@ class Settlement:
     def _settle_writes(self) -> None:
         seen = self.seen
         for path in sorted(seen.wrote | seen.maybe_wrote | seen.placed):
-            if not _may_be_kept(self.record, self.policy, path):
+            if not may_keep(self.record.project, self.policy, path):
                 if path in seen.wrote and path.exists() and not path.name.startswith(PARTIAL_PREFIX):
-                    why = "`files.deny` covers it" if _is_text(path) else "its name is not valid UTF-8"
+                    why = "`files.deny` covers it" if is_text(path) else "its name is not valid UTF-8"
                     self.run.warnings.append(f"{self._name(path)!a} is not kept as an artifact: {why}.")
                 continue
             try:
                 self._settle_write(path)
-            except _GONE_OR_NOT_A_FILE:
+            except GONE_OR_NOT_A_FILE:
                 if path.is_symlink() or (path.exists() and not path.is_dir()):
                     self.run.warnings.append(f"{self._name(path)} is not a regular file, so it is not an artifact.")
             except PermissionError:

@@ -1,6 +1,5 @@
 """Foreground runs in one project take turns, across servers too, so that what is observed belongs to one run."""
 
-import fcntl
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -35,6 +34,8 @@ class Turns:
 
     async def _lock(self, name: str, on_wait: Callable[[], None]) -> int:
         """The system drops the lock when the descriptor is closed, or its process dies."""
+        import fcntl  # not on Windows, where no run gets this far
+
         descriptor = os.open(self._folder / name, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
             while True:

@@ -19,13 +19,14 @@ from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
+from sci_mcp.record.sight import Sight
 
 
 @dataclass
 class Case:
     """One review's view of the record. Each part is loaded once, when first asked for."""
 
-    record: Record
+    sight: Sight
     documents: list[Document]
     """The reports or the draft under review. There may be none."""
     artifacts: dict[str, Version]
@@ -33,6 +34,10 @@ class Case:
     values: dict[str, Value]
     """The current named values under review."""
     whole_project: bool = True
+
+    @property
+    def record(self) -> Record:
+        return self.sight.record
 
     @cached_property
     def runs(self) -> dict[int, Run]:
@@ -61,7 +66,7 @@ class Case:
 
     @cached_property
     def holdings(self) -> Holdings:
-        return Holdings(self.record, self.runs)
+        return Holdings(self.sight, self.runs)
 
     @cached_property
     def topics(self) -> Topics:

@@ -42,6 +42,7 @@ def _run(lineage: Lineage, run: Run, found: Edges) -> dict[str, Any]:
         run=run.id,
         language=run.language,
         step=run.step,
+        imported=run.imported,
         status=None if run.status == "ok" else run.status,
         read=sorted({use.dataset or use.path for use in run.read if node_of(use) in found})[:10],
         variables={use.name: use.run for use in run.uses[:20] if lineage.origin_of(use.name, use.run) in found},

@@ -50,6 +50,7 @@ async def _artifact(call: Call, path: Path, version: int | None) -> Version | No
             return on_disk
     if version is not None:
         found = artifacts.get(name, version)
+        call.require_unsealed(path, found.sha256)
         require_content(call.record, found.sha256)
         return found
     if not path.exists():

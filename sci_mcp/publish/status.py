@@ -27,7 +27,7 @@ async def status_of(call: Call) -> dict[str, Any]:
 def _recorded(call: Call) -> dict[str, Any]:
     record = call.record
     background = jobs.overview(record, call.policy)
-    artifacts = [it for it in record.artifacts.current().values() if (call.project.root / it.path).exists()]
+    artifacts = [*call.sight().artifacts.values()]
     values = list(record.entries.current(Value).values())
     unfinished = record.journal.find(status="running") + record.journal.find(status="interrupted")[-5:]
     return {

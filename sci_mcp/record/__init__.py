@@ -24,12 +24,13 @@ _FILE_CLOCK_LAG = 0.01
 class Record:
     """Safe to share between threads and between processes. Nothing is created on disk until something is written."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, *, remembers: bool = True) -> None:
+        """Without `remembers`, merely looking changes nothing: not even the cache of checksums."""
         self.project = project
         self.db = Database(project.record)
         self.presence = Presence(project.record / "servers")
         self.blobs = Blobs(project.record / "objects")
-        self.digests = Digests(self.db, project)
+        self.digests = Digests(self.db, project, remembers)
         self.audit = AuditLog(self.db)
         self.journal = Journal(self.db, self.presence)
         self.runs = Runs(self.db, self.presence)

@@ -5,7 +5,6 @@ import os
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO, Literal
 
@@ -13,7 +12,7 @@ from filelock import FileLock
 from pydantic import Field
 
 from sci_mcp.errors import NotFound
-from sci_mcp.files import open_regular, regular_files, replacing
+from sci_mcp.files import open_regular, replacing
 from sci_mcp.project import Project
 from sci_mcp.record.blobs import Blobs
 from sci_mcp.record.database import Database, now
@@ -109,11 +108,6 @@ class Artifacts:
         with self._turn_at(path):
             return self._save_if_changed(path)
 
-    def save_changes(self, folders: Iterable[Path]) -> None:
-        for folder in folders:
-            for path in regular_files(folder):
-                self.save_if_changed(path)
-
     def latest(self, name: str) -> Version | None:
         row = self._db.row("SELECT * FROM versions WHERE path = ? ORDER BY version DESC LIMIT 1", name)
         return _load(row) if row else None
@@ -155,7 +149,12 @@ class Artifacts:
 
     def _latest_with(self, path: Path, sha256: str) -> Version | None:
         latest = self.latest(self._project.name_of(path))
-        return latest if latest and latest.sha256 == sha256 else None
+        if latest is None or latest.sha256 != sha256:
+            return None
+        if not self._blobs.path(sha256).exists():  # a partial copy of the project: the file is the only one left
+            with open_regular(path) as stream:
+                self._blobs.put_stream(stream)
+        return latest
 
     def _add(self, path: Path, sha256: str, size: int, maker: Maker) -> Version:
         name = self._project.name_of(path)

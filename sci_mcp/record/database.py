@@ -1,6 +1,7 @@
 """The record's SQLite file: opening it, its format version and its transactions."""
 
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -80,7 +81,7 @@ class Database:
                 raise Denied(f"{path} is a link, and the record follows none.", "Remove the link.")
 
     def _open(self, options: str) -> sqlite3.Connection:
-        address = f"{self.path.as_uri()}?{options}"
+        address = re.sub("^file://(?!/)", "file:////", f"{self.path.as_uri()}?{options}")  # a share is no authority
         connection = sqlite3.connect(address, uri=True, timeout=30, isolation_level=None, check_same_thread=False)
         connection.row_factory = sqlite3.Row
         try:
@@ -102,7 +103,7 @@ class Database:
         with FileLock(self.path.with_name("open.lock")):
             with closing(self._open("mode=rwc")) as connection:
                 for number in range(_format_of(connection), FORMAT):
-                    script = Path(__file__).with_name(MIGRATIONS[number]).read_text()
+                    script = Path(__file__).with_name(MIGRATIONS[number]).read_text("utf-8")
                     connection.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number + 1}; COMMIT;")
             connection = self._open("mode=rw")
             # WAL needs memory shared between processes, which network file systems do not provide.

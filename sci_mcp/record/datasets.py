@@ -1,7 +1,10 @@
 """What the record knows of a dataset. Each change of role or seal is a new entry, so the history stays."""
 
+import re
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+from sci_mcp import places
 from sci_mcp.record.entries import Entries, Entry
 from sci_mcp.record.models import FileUse, Stored
 
@@ -90,6 +93,14 @@ class Dataset(Entry):
     @property
     def value_checksums(self) -> set[str]:
         return {origin.sha256 for origin in self.origins if origin.gave == "values"}
+
+    def vault_folder(self) -> Path | None:
+        """An imported entry could name another project's sealed values, so it leads nowhere."""
+        return vaults() / self.vault if not self.imported and re.fullmatch("[0-9a-f]{32}", self.vault) else None
+
+
+def vaults() -> Path:
+    return places.data_dir().resolve() / "sealed"
 
 
 def current_datasets(entries: Entries) -> dict[str, Dataset]:

@@ -18,9 +18,10 @@ def _stamp(status: os.stat_result) -> str:
 
 
 class Digests:
-    def __init__(self, db: Database, project: Project) -> None:
+    def __init__(self, db: Database, project: Project, remembers: bool) -> None:
         self._db = db
         self._project = project
+        self._remembers = remembers
 
     def of(self, path: Path) -> str | None:
         """The SHA-256 of a resolved path, or None if no regular file is there. May read the file: use a thread."""
@@ -45,7 +46,7 @@ class Digests:
 
     def remember(self, path: Path, status: os.stat_result, sha256: str, began_ns: int) -> None:
         """`status` was taken, and `began_ns` noted, before the file was read."""
-        if began_ns - status.st_ctime_ns > _CLOCK_TICK_NS and self._db.is_writable():
+        if self._remembers and began_ns - status.st_ctime_ns > _CLOCK_TICK_NS and self._db.is_writable():
             with self._db.transaction() as db:
                 db.execute(
                     "REPLACE INTO digests VALUES (?, ?, ?)", (self._project.name_of(path), _stamp(status), sha256)

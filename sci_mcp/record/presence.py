@@ -31,9 +31,11 @@ class Presence:
             return False
         try:
             with FileLock(path, blocking=False):
-                path.unlink(missing_ok=True)
+                pass
         except Timeout:
             return True
+        with suppress(OSError):
+            path.unlink()
         return False
 
     def others_alive(self) -> bool:

@@ -41,6 +41,8 @@ def problems(record: Record) -> Iterator[str]:
             if hashlib.file_digest(stream, "sha256").hexdigest() != sha256:
                 yield f"the stored content of {named.get(sha256, sha256)} no longer matches its checksum"
     for dataset in record.entries.current(Dataset).values():
+        if dataset.sealed and (vault := dataset.vault_folder()) and not vault.is_dir():
+            yield f"the sealed values of {dataset.name} are missing"
         for name, sha256 in () if dataset.sealed else dataset.files.items():
             if record.digests.of(record.project.resolve(dataset.path) / name) != sha256:
                 yield f"{dataset.path}/{name} was changed or removed after the dataset was recorded"

@@ -47,5 +47,4 @@ async def review(call: Call, args: Review) -> Result:
     if args.findings:
         given = [(it.rule, it.level, it.message, it.evidence, it.fix) for it in args.findings]
         await to_thread.run_sync(file_findings, call, given)
-    await to_thread.run_sync(call.record.artifacts.save_changes, call.policy.write_roots(call.project))
-    return await to_thread.run_sync(engine.review, call.record, path, args.text)
+    return await to_thread.run_sync(engine.review, call.sight(), path, args.text)

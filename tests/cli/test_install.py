@@ -73,3 +73,12 @@ def test_a_server_that_does_not_start_is_not_registered(home, tmp_path):
     refused = command("install", "kimi", "--policy", tmp_path / "policy.toml")
     assert refused.exit_code == 1 and "did not start" in refused.stderr and "policy.toml" in refused.stderr
     assert not (home / ".kimi-code").exists()
+
+
+def test_another_policy_replaces_only_that_flag(home, tmp_path):
+    entry = {"command": "/old/sci-mcp", "args": ["serve", "--policy", "old", "--profile", "reviewer"]}
+    (settings := home / ".claude.json").write_text(json.dumps({"mcpServers": {"sci": entry}}))
+    (policy := tmp_path.resolve() / "new.toml").write_text("version = 1")
+    command("install", "claude", "--policy", policy)
+    flags = json.loads(settings.read_text())["mcpServers"]["sci"]["args"]
+    assert flags[flags.index("serve") + 1 :] == ["--policy", str(policy), "--profile", "reviewer"]

@@ -9,6 +9,7 @@ import pytest
 
 from sci_mcp.record.datasets import Dataset
 from tests.datasets.folder import Folder, add, only
+from tests.support.client import command, connect
 from tests.support.geo import record_url, serve_folder, serve_series, synthetic_series
 
 SECRET = "7.654321"
@@ -304,3 +305,40 @@ class TestImportedEntries:
             in agent.refused("not_found", "dataset_unseal", dataset="stolen", frozen=["results/model.txt"])["message"]
         )
         assert not leaks(project)
+
+
+def test_an_original_that_was_moved_stays_closed_to_tools_and_a_run_that_reads_it_is_counted(agent, project, secret):
+    (project / "cohort.tsv").write_text(secret.table_text())
+    assert seal_file(agent)["independent"]
+    (project / "cohort.tsv").rename(project / "moved.tsv")
+    agent.refused("denied", "artifact_read", path="moved.tsv")
+    agent.call("run_python", code="len(open('moved.tsv').read())")
+    opened = unseal(agent, "cohort")
+    assert not opened["dataset"]["independent"] and "run 1 read moved.tsv" in " ".join(opened["warnings"])
+
+
+def test_an_old_version_with_the_sealed_values_is_closed(agent, project, secret):
+    (project / "results").mkdir()
+    (project / "results/cohort.tsv").write_text(secret.table_text())
+    agent.call("review")
+    (project / "results/cohort.tsv").rename(project / "cohort.tsv")
+    assert seal_file(agent)["independent"]
+    agent.refused("denied", "artifact_read", path="results/cohort.tsv", version=1)
+    assert "is sealed" in command("restore", "results/cohort.tsv", "--project", project).stderr
+    unseal(agent, "cohort")
+    agent.call("artifact_read", path="results/cohort.tsv", version=1)
+
+
+def test_unsealing_in_a_copy_of_the_project_takes_nothing_from_the_original(agent, project, home, tmp_path):
+    seal(agent)
+    with connect(shutil.copytree(project, tmp_path / "copy")) as other:
+        unseal(other)
+    assert leaks(tmp_path / "copy") and not leaks(project)
+    unseal(agent)
+    assert leaks(project) and not leaks(home / "data")
+
+
+def test_doctor_notices_lost_sealed_values(agent, project, home):
+    seal(agent)
+    shutil.rmtree(home / "data")
+    assert "the sealed values of GSE2 are missing" in command("doctor", "--project", project).stdout

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from sci_mcp.evidence.claims.report import claims_of
+from sci_mcp.record.sight import Sight
 from tests.evidence.study import RUNS
 from tests.support.client import connect
 
@@ -29,7 +30,7 @@ def judged(study):
     from sci_mcp.evidence.claims.text import read_document
 
     record = study.bench.record
-    holdings = Holdings(record, {run.id: run for run in record.runs.all()})
+    holdings = Holdings(Sight(record, study.bench.policies.current()), {run.id: run for run in record.runs.all()})
     return lambda text: [
         (it.claim.text, it.trouble or it.claim.label) for it in read_claims(holdings, read_document(text), None)
     ]
@@ -102,7 +103,7 @@ def test_a_reports_claims_have_spans_and_bindings(study):
     content = "é **AUC** {{auc_external:.2f}};\r\nMMP1 had a logFC\r\nof *4.13*, and {{limma.csv[FOSB, t]}} is its t."
     study.call("artifact_write", path="results/spans.md", content=content)
     record = study.bench.record
-    text, claims = claims_of(record, record.artifacts.get("results/spans.md"))
+    text, claims = claims_of(Sight(record, study.bench.policies.current()), record.artifacts.get("results/spans.md"))
     assert [text[it.start : it.end] for it in claims] == ["0.97", "4.13", "-7.7"]
     assert [(it.line, it.label, it.binding.run, it.binding.row, it.binding.column) for it in claims] == [
         (1, "computed", 2, None, None),

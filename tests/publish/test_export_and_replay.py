@@ -71,6 +71,7 @@ def test_replay_repeats_only_what_is_needed_and_leaves_the_original_alone(study)
         "results/plots/run-4-1.png": "identical",
         "{{top}}": "identical",
         "results/found.txt": "identical",  # from the recorded answer: the mirror is gone
+        "results/my": "skipped",
     }
     assert checksums(study[1]) == before
 
@@ -149,6 +150,7 @@ def test_each_task_of_an_array_is_replayed_with_its_index(agent, project):
     assert verdicts(command("replay", "--project", project)) == {
         "results/1.txt": "identical",
         "results/2.txt": "identical",
+        "results/task.py": "skipped",
     }
 
 
@@ -165,3 +167,25 @@ def test_the_crate_is_a_valid_process_run_crate(crate, tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     assert [issue["message"] for issue in report["issues"]] == []
     assert report["passed"]
+
+
+def test_an_output_that_was_changed_after_its_run_is_not_reproduced(agent, project, tmp_path):
+    agent.call("run_python", code="open('results/deg.csv', 'w').write('logFC\\n4')")
+    agent.call("artifact_write", path="results/notes.md", content="Notes.")
+    command("export", tmp_path / "honest", "--project", project)
+    replay = command("replay", tmp_path / "honest", "--project", project)
+    assert (replay.exit_code, verdicts(replay)) == (0, {"results/deg.csv": "identical", "results/notes.md": "skipped"})
+    for folder in (project, tmp_path / "honest"):
+        (folder / "results/deg.csv").write_text("logFC\n9.9")
+    replays = [command("replay", "results/deg.csv", "--project", project)]
+    command("export", tmp_path / "edited", "--project", project)
+    replays += [command("replay", tmp_path / crate, "--project", project) for crate in ("honest", "edited")]
+    for replay in replays:
+        assert replay.exit_code == 1 and "it was changed after run 1 wrote it" in replay.stdout
+
+
+def test_a_crate_without_runs_is_not_called_reproduced(agent, project, tmp_path):
+    agent.call("artifact_write", path="results/notes.md", content="Notes.")
+    command("export", tmp_path / "crate.zip", "--project", project)
+    replay = command("replay", tmp_path / "crate.zip", "--project", project)
+    assert replay.exit_code == 1 and "nothing to replay" in replay.stderr

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.client import command, connect
+from tests.support.client import command, connect, run_command
 from tests.support.needs import need_program
 
 MARKUP = "<script>document.title='ran'</script><img src=x onerror=alert(1)>"
@@ -106,15 +106,15 @@ def test_status_log_and_show_say_the_same_in_a_terminal(project):
     log = command("log", "--project", project).stdout
     assert [line.split()[3] for line in log.splitlines()] == ["failed", "ok"] and "\x1b" not in log
     assert "ZeroDivisionError" in command("log", 1, "--project", project).stdout
-    shown = command("show", "results/report.md", "--project", project).stdout
+    shown = run_command("show", "results/report.md", cwd=project).stdout
     assert all(part in shown for part in ("version 2", "v1 ", "run 2", "results/deg.csv", "the AUC was 0.81"))
 
 
 def test_the_stop_hook_sends_the_agent_back_until_the_rounds_are_used(project, tmp_path):
-    rounds = [command("hook", "stop", input=f'{{"cwd": "{project}"}}') for _ in range(3)]
-    assert (
-        [it.exit_code for it in rounds] == [2, 2, 0]
-        and "0.937" in rounds[0].stderr
-        and "still fails" in rounds[2].stdout
-    )
-    assert command("hook", "stop", input=f'{{"cwd": "{tmp_path}"}}').exit_code == 0 and list(tmp_path.iterdir()) == []
+    def stop(folder):
+        return run_command("hook", "stop", input=f'{{"cwd": "{folder}"}}', cwd=folder)
+
+    rounds = [stop(project) for _ in range(3)]
+    assert [it.returncode for it in rounds] == [2, 2, 0]
+    assert "0.937" in rounds[0].stderr and "still fails" in rounds[2].stdout
+    assert stop(tmp_path).returncode == 0 and list(tmp_path.iterdir()) == []

@@ -132,3 +132,10 @@ def test_restore_brings_back_a_version_and_loses_none(agent, project):
     command("restore", "results/a.txt", "--version", 2, "--project", project)
     assert (project / "results/a.txt").read_text() == "by hand"
     assert command("restore", "results/a.txt", "--version", 9, "--project", project).exit_code == 1
+
+
+def test_a_file_whose_stored_copy_is_lost_is_stored_again_before_it_is_overwritten(agent, project):
+    agent.call("artifact_write", path="results/a.txt", content="the only copy")
+    shutil.rmtree(project / ".sci-mcp/objects")
+    agent.call("artifact_write", path="results/a.txt", content="new")
+    assert agent.call("artifact_read", path="results/a.txt", version=1)["text"] == "the only copy"

@@ -3,6 +3,7 @@
 import json
 import stat
 from collections.abc import MutableMapping
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,9 @@ def register(path: Path, key: str, name: str, command: list[str]) -> None:
     else:
         _require_ours(entry, name, path)
         earlier = list(entry.get("args", []))
-        flags = earlier[earlier.index("serve") + 1 :] if "serve" in earlier and command[-1] == "serve" else []
+        flags = earlier[earlier.index("serve") + 1 :] if "serve" in earlier else []
+        if "--policy" in command:
+            flags = [it for before, it in pairwise(["", *flags]) if "--policy" not in (before, it.partition("=")[0])]
         entry.update(command=command[0], args=[*command[1:], *flags])
     _store(path, settings)
 

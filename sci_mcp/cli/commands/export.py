@@ -11,7 +11,7 @@ from sci_mcp.cli.terminal import say
 from sci_mcp.files import PARTIAL_PREFIX
 
 if TYPE_CHECKING:
-    from sci_mcp.calls import Workbench
+    from sci_mcp.record.sight import Sight
 
 
 @click.command("export")
@@ -35,6 +35,7 @@ def command(
     """
     from sci_mcp.cli.opening import recorded_project
     from sci_mcp.publish.export.notebooks import notebooks
+    from sci_mcp.record.sight import Sight
 
     target = (target or Path(f"{folder.resolve().name}-{'notebooks' if notebooks_only else 'crate.zip'}")).resolve()
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
@@ -45,39 +46,39 @@ def command(
         tempfile.TemporaryDirectory(prefix=PARTIAL_PREFIX, dir=target.parent) as scratch,
     ):
         (made := Path(scratch, "export")).mkdir()
+        sight = Sight(bench.record, bench.policies.current())
         if notebooks_only:
-            for name, text in notebooks(bench.record, bench.record.runs.all()):
+            for name, text in notebooks(sight, bench.record.runs.all()):
                 (made / name).write_text(text, encoding="utf-8")
         else:
-            _write_crate(bench, made, own_data, licence)
+            _write_crate(sight, made, own_data, licence)
         if target.suffix == ".zip":
             made = Path(shutil.make_archive(str(made), "zip", made))
+        if target.is_dir():
+            target.rmdir()
         made.replace(target)
     say(target)
 
 
-def _write_crate(bench: "Workbench", folder: Path, own_data: bool, licence: str | None) -> None:
+def _write_crate(sight: "Sight", folder: Path, own_data: bool, licence: str | None) -> None:
     from sci_mcp.evidence.plan.states import States
     from sci_mcp.evidence.review.engine import assess
     from sci_mcp.publish.export.crate import Crate
     from sci_mcp.publish.page import render_page
-    from sci_mcp.publish.replay.origins import content_in_project
-    from sci_mcp.publish.standing import current_artifacts
 
-    record, policy = bench.record, bench.policies.current()
-    artifacts, review = current_artifacts(record, policy), assess(record)
+    review = assess(sight)
     findings = {
         "verdict": review.verdict,
         "findings": [it.model_dump(exclude_none=True) for it in review.open],
         "waived": [it.model_dump(exclude_none=True) for it in review.waived],
         **review.review.model_dump(include={"checked", "not_checked", "digest"}),
-        "plan": States(record).plan(),
+        "plan": States(sight.record).plan(),
     }
     documents = {
-        "report.html": ("The report, with its review and lineage.", render_page(record, review, artifacts)),
+        "report.html": ("The report, with its review and lineage.", render_page(sight, review)),
         "review.json": ("The review and the plan at the time of export.", json.dumps(findings, indent=2)),
     }
-    crate = Crate(record, content_in_project(record, policy), folder, artifacts, own_data=own_data)
+    crate = Crate(sight, folder, own_data=own_data)
     crate.write(documents, licence)
     for path, reason in crate.left_out.items():
         say(f"Named but not included: {path}: {reason}")

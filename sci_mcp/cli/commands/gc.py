@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -28,8 +29,16 @@ def command(folder: Path, policy_file: Path | None, superseded: bool, cache: boo
         if not dry_run:
             note_freed(bench.record, paths)
             for path in paths:
-                shutil.rmtree(path) if _is_folder(path) else path.unlink(missing_ok=True)
+                _remove(path)
     say(f"{'Would free' if dry_run else 'Freed'} {size_in_words(size)}.")
+
+
+def _remove(path: Path) -> None:
+    if _is_folder(path):
+        return shutil.rmtree(path)
+    if os.name == "nt" and path.is_file():  # Windows removes no read-only file
+        path.chmod(0o600)
+    return path.unlink(missing_ok=True)
 
 
 def _is_folder(path: Path) -> bool:

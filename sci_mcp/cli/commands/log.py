@@ -26,7 +26,7 @@ def command(number: int | None, folder: Path, policy_file: Path | None) -> None:
             "Output": run.stdout + (run.result or ""),
             "Messages": "\n".join([*run.messages, run.stderr]),
             "Warnings": "\n".join(run.warnings),
-            "Error": (run.error.traceback or run.error.message) if run.error else "",
+            "Error": f"{run.error.traceback}\n{run.error.message}".strip() if run.error else "",
         }
         for title, text in texts.items():
             if text.strip():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sci_mcp.cli.options import policy_option, project_option
-from sci_mcp.cli.terminal import say, say_table
+from sci_mcp.cli.terminal import say, say_section, say_table
 
 if TYPE_CHECKING:
     from sci_mcp.publish.replay.stage import Replayed
@@ -28,8 +28,10 @@ def command(target: str | None, folder: Path, policy_file: Path | None, keep: bo
     import anyio
 
     from sci_mcp.publish.replay.origins import content_in_project, is_crate, opened_crate
-    from sci_mcp.publish.replay.recipe import recipe_for
+    from sci_mcp.publish.replay.recipe import recipe_for, unexplained
     from sci_mcp.publish.replay.stage import Replay
+    from sci_mcp.record import Record
+    from sci_mcp.record.sight import Sight
     from sci_mcp.server.assemble import workbench_for
     from sci_mcp.tools import all_tools
 
@@ -39,14 +41,17 @@ def command(target: str | None, folder: Path, policy_file: Path | None, keep: bo
         if target and is_crate(Path(target)):
             recipe, content = stack.enter_context(opened_crate(Path(target), policy))
         else:
-            record = stack.enter_context(closing(original.record))
-            recipe = recipe_for(record, project.name_of(project.resolve(target)) if target else None)
-            content = content_in_project(record, policy)
+            sight = Sight(stack.enter_context(closing(Record(project, remembers=False))), policy)
+            recipe = recipe_for(sight, project.name_of(project.resolve(target)) if target else None)
+            content = content_in_project(sight)
         place = (
             tempfile.mkdtemp(prefix="sci-mcp-replay-") if keep else stack.enter_context(tempfile.TemporaryDirectory())
         )
         scratch = replace(project, root=Path(place).resolve(), replays=project.root)
         reproduced = anyio.run(Replay(recipe, content, scratch, original.policies, all_tools()).perform, _tell)
+        others = list(unexplained(recipe, content))
+    say_section("Not the output of a run", others)
+    reproduced &= all(verdict != "different" for verdict, _, _ in others)
     if keep:
         say(f"The replay's files are in {scratch.root}.")
     say("Reproduced." if reproduced else "Not reproduced.", bold=True, colour="green" if reproduced else "red")

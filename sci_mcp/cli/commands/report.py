@@ -24,11 +24,11 @@ def command(folder: Path, policy_file: Path | None, show: bool, output: Path | N
     from sci_mcp.cli.opening import recorded_project
     from sci_mcp.evidence.review.engine import assess
     from sci_mcp.publish.page import render_page
-    from sci_mcp.publish.standing import current_artifacts
+    from sci_mcp.record.sight import Sight
 
     with recorded_project(folder, policy_file) as bench:
-        artifacts = current_artifacts(bench.record, bench.policies.current())
-        page = render_page(bench.record, assess(bench.record), artifacts)
+        sight = Sight(bench.record, bench.policies.current())
+        page = render_page(sight, assess(sight))
     path = output.resolve() if output else bench.project.record / "report.html"
     with replacing(path) as stream:
         stream.write(page.encode(errors="replace"))

@@ -23,8 +23,11 @@ def command(path: str, version: int | None, folder: Path, policy_file: Path | No
         call.audit("call", arguments={"path": path, "version": version})
         target = call.writable(path)
         if (on_disk := artifacts.save_if_changed(target)) and version is None:
+            if on_disk.version == 1:
+                raise click.ClickException(f"{on_disk.path} has no earlier version.")
             version = on_disk.version - 1
         old = artifacts.get(bench.project.name_of(target), version)
+        call.require_unsealed(target, old.sha256)
         require_content(bench.record, old.sha256)
         with bench.record.blobs.open(old.sha256) as content:
             new = artifacts.write(target, content, Maker(by="restore", call=call.id, inputs=[old.as_use()]))

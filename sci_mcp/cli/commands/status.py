@@ -17,13 +17,13 @@ def command(folder: Path, policy_file: Path | None) -> None:
     from sci_mcp.evidence.plan.states import States
     from sci_mcp.evidence.review.engine import assess
     from sci_mcp.evidence.review.history import id_of
-    from sci_mcp.publish.standing import current_artifacts
     from sci_mcp.record.datasets import current_datasets
+    from sci_mcp.record.sight import Sight
 
     with recorded_project(folder, policy_file) as bench:
         record = bench.record
-        artifacts = current_artifacts(record, bench.policies.current())
-        review, states = assess(record), States(record)
+        sight = Sight(record, bench.policies.current())
+        review, states, artifacts = assess(sight), States(record), sight.artifacts.values()
         say(f"Review: {review.verdict}", bold=True, colour=VERDICT_COLOURS[review.verdict])
         say_section("Open findings", [(id_of(it), it.level, it.message) for it in review.open])
         say_section("Waived", [(it.key, it.finding.message, f"Reason: {it.reason}") for it in review.waived])

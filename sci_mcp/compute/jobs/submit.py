@@ -12,9 +12,8 @@ from sci_mcp.compute.interpreters import interpreter_for
 from sci_mcp.compute.jobs.forms import Job, PolicyCopy, Resources, Ticket, Where
 from sci_mcp.compute.jobs.intake import SCHEDULERS, exclusively
 from sci_mcp.compute.jobs.spool import Spool, put
-from sci_mcp.compute.settle import save_hand_edits
 from sci_mcp.errors import BadData, Denied, InvalidInput, SciError, TooLarge
-from sci_mcp.files import open_regular, regular_files
+from sci_mcp.files import open_regular
 from sci_mcp.policy import Policy
 from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.runs import Language
@@ -49,7 +48,7 @@ async def submit(
         code=code,
         project=call.project,
         policy=PolicyCopy.of(call.policy),
-        hidden=[*call.sealed_originals()],
+        hidden=[*call.sight().sealed_originals],
         open_datasets=[it.name for it in current_datasets(call.record.entries).values() if not it.sealed],
     )
     return await to_thread.run_sync(_start, call, ticket)
@@ -92,9 +91,7 @@ def _start(call: Call, ticket: Ticket) -> Job:
         put(spool.signature, sign("ticket", content).encode())
         put(spool.ticket, content)
         try:
-            save_hand_edits(
-                record, policy, (it for root in policy.write_roots(call.project) for it in regular_files(root))
-            )
+            call.sight().save_hand_edits()
             job = SCHEDULERS[job.backend].submit(job, spool, hashlib.sha256(content).hexdigest())
             return record.entries.add(job)
         except (SciError, OSError):

@@ -10,7 +10,9 @@ from sci_mcp.compute.interpreters import Interpreter
 from sci_mcp.compute.packages.indexes import local_path, pip_default, pip_runner, pip_settings
 from sci_mcp.compute.packages.wanted import Wanted
 from sci_mcp.compute.packages.workshop import Workshop, move_in, remove, staging, text_of
+from sci_mcp.compute.transcript import readable
 from sci_mcp.errors import InvalidInput, NotFound, SciError, Unavailable
+from sci_mcp.redact import redact
 
 _QUIET = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", "PIP_NO_INPUT": "1", "PIP_ROOT_USER_ACTION": "ignore"}
 _UNREACHED = re.compile(r"Could not fetch URL \S+ (?!404)")
@@ -26,7 +28,9 @@ def install(python: Interpreter, wanted: list[Wanted], workshop: Workshop) -> di
             command: list[str | Path] = [python.executable, "-s", pip_runner(), "install", "--no-cache-dir"]
             command += ["--progress-bar=off", "--log", stage / "pip.log"]
             if not workshop.run([*command, *arguments], read=read, write=stage, environment=variables):
-                raise workshop.failure(_explained(workshop.log, text_of(stage / "pip.log")))
+                details = text_of(stage / "pip.log")
+                workshop.log += _build_output(details) if "subprocess" in workshop.log else ""
+                raise workshop.failure(_explained(workshop.log, details))
 
         # With --target pip ignores what is installed, and would fetch another numpy. So it first only resolves.
         pip("--dry-run", "--report", stage / "report.json", "--", *map(str, wanted))
@@ -78,6 +82,12 @@ def _uninstall(library: Path, name: str) -> None:
 
 def _normal(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name).lower()
+
+
+def _build_output(details: str) -> str:
+    """Given a log file, pip writes what a failed build said only there."""
+    said = details.rpartition("Running command ")[2].partition("ERROR: ")[0]
+    return redact(readable(re.sub(r"(?m)^\d{4}-\S+ *", "", said)))
 
 
 def _explained(log: str, details: str) -> SciError:

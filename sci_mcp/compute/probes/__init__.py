@@ -18,10 +18,10 @@ _PYTHON_MODULES = ("flow", "shapes", "watch", "session")
 def source(language: Language) -> str:
     """Code that installs the probes. It reads no file and leaves no name in the user's namespace."""
     if language == "r":
-        parts = "\n".join(path.read_text() for path in sorted((_HERE / "r").glob("*.R")))
+        parts = "\n".join(path.read_text("utf-8") for path in sorted((_HERE / "r").glob("*.R")))
         return f"invisible(local({{\n{parts}\n}}, envir = new.env(parent = asNamespace('methods'))))"
-    modules = {name: (_HERE / "python" / f"{name}.py").read_text() for name in _PYTHON_MODULES}
-    return f"exec({(_HERE / 'python' / 'install.py').read_text() + f'install({modules!r})'!r}, {{}})"
+    modules = {name: (_HERE / "python" / f"{name}.py").read_text("utf-8") for name in _PYTHON_MODULES}
+    return f"exec({(_HERE / 'python' / 'install.py').read_text('utf-8') + f'install({modules!r})'!r}, {{}})"
 
 
 def interpret(record: Record, run: Run, report: str | None) -> None:

@@ -42,7 +42,7 @@ class Sentence:
 
 @cache
 def weights() -> dict[str, Any]:
-    loaded: dict[str, Any] = json.loads(files(__package__).joinpath("weights.json").read_text())
+    loaded: dict[str, Any] = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
     return loaded
 
 

@@ -15,10 +15,10 @@ from sci_mcp.evidence.claims.numbers import as_number, numbers_in
 from sci_mcp.evidence.claims.printed import printed_numbers
 from sci_mcp.evidence.claims.tables import Table, is_table, read_table
 from sci_mcp.evidence.claims.vocabulary import Meaning, joined, meaning_of_label
-from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
+from sci_mcp.record.sight import Sight
 
 _SHORT_LIST = 12
 _SMALL_TABLE_ROWS = 40
@@ -42,18 +42,14 @@ class Fact:
 class Holdings:
     """Each part is read when first needed, and once."""
 
-    def __init__(self, record: Record, runs: dict[int, Run]) -> None:
-        self.record = record
+    def __init__(self, sight: Sight, runs: dict[int, Run]) -> None:
+        self.record = sight.record
+        self.artifacts = [*reversed(sight.artifacts.values())]
+        """Newest first."""
         self.runs = runs
         self.unread: list[str] = []
         """Why each table that could not be read could not."""
         self.recounted: dict[tuple[object, ...], int | None] = {}
-
-    @cached_property
-    def artifacts(self) -> list[Version]:
-        """Those still on disk, newest first."""
-        root = self.record.project.root
-        return [it for it in reversed(self.record.artifacts.current().values()) if (root / it.path).is_file()]
 
     @cached_property
     def values(self) -> dict[str, Value]:

@@ -62,7 +62,7 @@ Calls = dict[Known, list[Seen[Method]]]
 
 @cache
 def known_methods() -> list[Known]:
-    entries = tomllib.loads(Path(__file__).with_name("methods.toml").read_text())
+    entries = tomllib.loads(Path(__file__).with_name("methods.toml").read_text("utf-8"))
     return [Known(name, **entry) for name, entry in entries.items()]
 
 

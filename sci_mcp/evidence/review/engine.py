@@ -12,7 +12,7 @@ from sci_mcp.evidence.review.digest import digest_of
 from sci_mcp.evidence.review.history import DRAFT, PROJECT, Review, Reviewed, as_it_stands, basis_of, id_of
 from sci_mcp.evidence.review.rules import RULES
 from sci_mcp.evidence.review.subject import case_for
-from sci_mcp.record import Record
+from sci_mcp.record.sight import Sight
 
 _ROOM = 17_000
 _NEVER_CHECKED = "Whether the design and the conclusions are sound, and any work done outside sci-mcp."
@@ -22,22 +22,25 @@ _STOP = (
 )
 
 
-def review(record: Record, path: Path | None = None, draft: str | None = None) -> dict[str, Any]:
+def review(sight: Sight, path: Path | None = None, draft: str | None = None) -> dict[str, Any]:
     """Make and record a round. `path` is resolved and may be read. Use a thread."""
-    case, made = _examine(record, path, draft)
+    record = sight.record
+    case, made = _examine(sight, path, draft)
     own = [it for it in record.entries.history(Review, made.subject) if not it.imported]
     last = as_it_stands(record, own[-1]) if own else None
     made.round = _round(last, made.findings)
     return _result(case, as_it_stands(record, record.entries.add(made)), last)
 
 
-def assess(record: Record) -> Reviewed:
+def assess(sight: Sight) -> Reviewed:
     """The whole project as a review would find it now, for display. It is round 0, and is not recorded."""
-    return as_it_stands(record, _examine(record, None, None)[1])
+    return as_it_stands(sight.record, _examine(sight, None, None)[1])
 
 
-def _examine(record: Record, path: Path | None, draft: str | None) -> tuple[Case, Review]:
-    case, unread = case_for(record, path, draft)
+def _examine(sight: Sight, path: Path | None, draft: str | None) -> tuple[Case, Review]:
+    if (record := sight.record).db.is_writable():
+        sight.save_hand_edits()
+    case, unread = case_for(sight, path, draft)
     subject = record.project.name_of(path) if path else PROJECT if draft is None else DRAFT
     findings, checked, not_checked = apply_rules(case, RULES)
     files = sorted({subject, *case.cited} if case.whole_project else case.artifacts) if path else None

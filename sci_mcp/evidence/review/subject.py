@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sci_mcp.errors import BadData, NotFound, TooLarge, did_you_mean
+from sci_mcp.errors import BadData, Denied, NotFound, TooLarge, did_you_mean
 from sci_mcp.evidence.case import Case
 from sci_mcp.evidence.claims.text import Document, read_document
 from sci_mcp.evidence.hooks import MARKDOWN
@@ -11,6 +11,7 @@ from sci_mcp.files import open_regular
 from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.runs import Value
+from sci_mcp.record.sight import Sight
 
 _PLAIN = (*MARKDOWN, ".txt", ".rst", ".tex")
 _CONVERTED = (".html", ".htm", ".docx")
@@ -45,17 +46,16 @@ def _text_of(content: bytes) -> str:
     return read_formatted(content).text.replace("\n", "\n\n")
 
 
-def case_for(record: Record, path: Path | None, draft: str | None) -> tuple[Case, list[str]]:
-    """The case, and the reports that could not be read. Text speaks for the whole project; a figure only for itself."""
-    root = record.project.root
-    artifacts = {name: it for name, it in record.artifacts.current().items() if (root / name).is_file()}
-    case = Case(record, [] if draft is None else [read_document(draft)], artifacts, record.entries.current(Value))
-    unread: list[str] = []
+def case_for(sight: Sight, path: Path | None, draft: str | None) -> tuple[Case, list[str]]:
+    """The case, and what could not be read. Text speaks for the whole project; a figure only for itself."""
+    record, artifacts = sight.record, sight.artifacts
+    case = Case(sight, [] if draft is None else [read_document(draft)], artifacts, record.entries.current(Value))
+    unread = [f"Artifacts that are sealed or that the policy denies: {sight.n_withheld}."] if sight.n_withheld else []
     if path is None and draft is None:
         for version in filter(is_report, artifacts.values()):
             try:
-                case.documents.append(read_report(record, root / version.path))
-            except (BadData, TooLarge) as error:
+                case.documents.append(read_report(record, record.project.root / version.path))
+            except (BadData, Denied, TooLarge) as error:
                 unread.append(error.message)
     elif path is not None:
         name = record.project.name_of(path)

@@ -12,12 +12,11 @@ from sci_mcp.errors import NotFound
 from sci_mcp.files import replacing
 from sci_mcp.project import Project
 from sci_mcp.publish.export.notebooks import notebooks
-from sci_mcp.publish.replay.origins import RECIPE_FILE
-from sci_mcp.publish.replay.recipe import OpenContent, Recipe, Stage, recipe_for, recipe_of
-from sci_mcp.record import Record
-from sci_mcp.record.artifacts import Version
+from sci_mcp.publish.replay.origins import RECIPE_FILE, content_in_project
+from sci_mcp.publish.replay.recipe import Recipe, Stage, recipe_for, recipe_of
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.models import FileUse
+from sci_mcp.record.sight import Sight
 
 PROFILE = "https://w3id.org/ro/wfrun/process/0.5"
 
@@ -40,15 +39,14 @@ _MEDIA = {
 class Crate:
     """Writes into an empty folder. Public data is copied; the user's own inputs are only named, unless asked for."""
 
-    def __init__(
-        self, record: Record, content: OpenContent, folder: Path, artifacts: list[Version], *, own_data: bool
-    ) -> None:
+    def __init__(self, sight: Sight, folder: Path, *, own_data: bool) -> None:
         self.left_out: dict[str, str] = {}
         """Files that are named but not included, each with the reason."""
-        self._record, self._content, self._own_data = record, content, own_data
+        self._sight, self._record, self._own_data = sight, sight.record, own_data
+        self._content = content_in_project(sight)
         self._inside = Project(folder)
-        self._datasets = current_datasets(record.entries)
-        self._current = {it.path: it for it in artifacts}
+        self._datasets = current_datasets(sight.record.entries)
+        self._current = sight.artifacts
         self._files: dict[tuple[str, str | None], Any] = {}
         self._places: dict[str, str] = {}
         self._crate = ROCrate(version="1.1")  # the version that the profile extends
@@ -65,7 +63,7 @@ class Crate:
             file = self._add_file(version.as_use())
             if based_on := [self._add_file(use) for use in version.maker.inputs] + version.maker.sources:
                 file["isBasedOn"] = based_on
-        for name, text in notebooks(self._record, runs):
+        for name, text in notebooks(self._sight, runs):
             self._add_text(f"notebooks/{name}", "The runs of one kernel, as a notebook.", text)
         for name, (description, text) in documents.items():
             self._add_text(name, description, text)
@@ -74,7 +72,7 @@ class Crate:
 
     def _recipe(self) -> Recipe:
         try:
-            recipe = recipe_for(self._record)
+            recipe = recipe_for(self._sight)
         except NotFound:
             recipe = recipe_of(self._record, [])
         return recipe.model_copy(update={"places": self._places})
@@ -136,7 +134,8 @@ class Crate:
             "CreateAction",
             name=f"Run {stage.number}",
             description=f"Status {run.status}, under {run.backend or 'no backend'}."
-            + (f" Step {run.step}." if run.step else ""),
+            + (f" Step {run.step}." if run.step else "")
+            + " Imported from another user's record." * run.imported,
             instrument=code,
             object=[self._add_file(use) for use in run.read],
             result=[self._add_file(use) for use in run.wrote],
@@ -151,7 +150,7 @@ class Crate:
         if (key := (use.path, use.sha256)) not in self._files:
             facts = {"name": use.path, "identifier": f"sha256:{use.sha256}"}
             if reason := self._copy(use, place := self._place_of(use)):
-                self.left_out[use.path] = reason
+                self.left_out[use.path + (f" (version {use.version})" if use.version else "")] = reason
                 self._files[key] = self._entity(
                     f"#file-{len(self._files)}", "CreativeWork", description=f"Not included: {reason}", **facts
                 )

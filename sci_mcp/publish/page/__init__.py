@@ -18,10 +18,10 @@ from sci_mcp.publish.page.drawings import lineage_graph, plan_graph
 from sci_mcp.publish.page.exhibits import Exhibits, cell_anchor
 from sci_mcp.publish.page.prose import as_html
 from sci_mcp.publish.replay.recipe import environment_of
-from sci_mcp.record import Record
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.database import now
 from sci_mcp.record.datasets import current_datasets, shared_samples
+from sci_mcp.record.sight import Sight
 
 _MOST_CARDS = 150
 _LONGEST_LOG = 6000
@@ -35,10 +35,11 @@ class Report:
     claims: list[Claim]
 
 
-def render_page(record: Record, review: Reviewed, artifacts: list[Version]) -> str:
-    """`artifacts` are the current versions that may be shown. Reads the disk: use a thread."""
+def render_page(sight: Sight, review: Reviewed) -> str:
+    """Reads the disk: use a thread."""
+    record, artifacts = sight.record, [*sight.artifacts.values()]
     states, exhibits = States(record), Exhibits(record, artifacts)
-    reports = [_report(record, it, exhibits) for it in reversed(artifacts) if _is_report(it)]
+    reports = [_report(sight, it, exhibits) for it in reversed(artifacts) if _is_report(it)]
     bindings = [claim.binding for report in reports for claim in report.claims if claim.binding]
     cited = {binding.file for binding in bindings}
     by_interest = sorted(
@@ -76,8 +77,8 @@ def _is_report(version: Version) -> bool:
     return version.path.lower().endswith((".md", ".markdown")) and version.size <= _LARGEST_REPORT
 
 
-def _report(record: Record, version: Version, exhibits: Exhibits) -> Report:
-    text, claims = claims_of(record, version)
+def _report(sight: Sight, version: Version, exhibits: Exhibits) -> Report:
+    text, claims = claims_of(sight, version)
     return Report(version, as_html(version.path, text, claims, exhibits.picture, set(exhibits.artifacts)), claims)
 
 

@@ -31,7 +31,7 @@ def compare_files(path: str, recorded: IO[bytes], again: IO[bytes]) -> Compariso
     try:
         if _is_gzip(recorded) and _is_gzip(again):
             recorded, again = gzip.GzipFile(fileobj=recorded), gzip.GzipFile(fileobj=again)  # type: ignore[assignment]
-            if _checksum(recorded) == _checksum(again):
+            if checksum_of(recorded) == checksum_of(again):
                 return Comparison("equal", "but for its compression")
         compare = _BY_SUFFIX.get(PurePosixPath(path.lower().removesuffix(".gz")).suffix)
         return compare(recorded, again) if compare else Comparison("different", "its bytes differ")
@@ -114,12 +114,12 @@ def _is_gzip(stream: IO[bytes]) -> bool:
     return head == b"\x1f\x8b"
 
 
-def _checksum(stream: IO[bytes]) -> bytes:
+def checksum_of(stream: IO[bytes]) -> str:
     digest = hashlib.sha256()
     while block := stream.read(1 << 20):
         digest.update(block)
     stream.seek(0)
-    return digest.digest()
+    return digest.hexdigest()
 
 
 def _whole(stream: IO[bytes]) -> bytes:

@@ -12,28 +12,22 @@ from sci_mcp.errors import BadData, NotFound, TooLarge
 from sci_mcp.files import open_regular
 from sci_mcp.policy import Policy
 from sci_mcp.publish.replay.recipe import OpenContent, Recipe
-from sci_mcp.record import Record
-from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.models import FileUse
+from sci_mcp.record.sight import Sight
 
 RECIPE_FILE = "replay.json"
 
 
-def content_in_project(record: Record, policy: Policy) -> OpenContent:
-    """A record can come with a clone, so a path that it names is read only if the policy allows."""
-    project = record.project
-    sealed = [
-        project.resolve(path) for it in current_datasets(record.entries).values() if it.sealed for path in it.hidden
-    ]
+def content_in_project(sight: Sight) -> OpenContent:
+    record = sight.record
 
     def open_content(use: FileUse) -> IO[bytes]:
+        if not sight.shows(use.path, use.sha256):
+            raise NotFound(f"{use.path} is sealed, or the policy denies it.")
         if use.sha256 and record.blobs.path(use.sha256).exists():
             return record.blobs.open(use.sha256)
-        path = project.resolve(use.path)
-        if policy.decide_read(project, path).action != "allow" or any(map(path.is_relative_to, sealed)):
-            raise NotFound(f"{use.path} may not be read.")
-        if use.sha256 is None or record.digests.of(path) != use.sha256:
-            raise NotFound(f"{use.path} has been changed or removed since it was used.")
+        if use.sha256 is None or record.digests.of(path := record.project.resolve(use.path)) != use.sha256:
+            raise NotFound(f"{use.path} is no longer as it was when it was used, and no copy is kept.")
         return open_regular(path)
 
     return open_content

@@ -1,16 +1,18 @@
 """All that is needed to repeat some runs, apart from the files' content. A crate carries one as `replay.json`."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import IO, Any, Literal
 
 from sci_mcp.errors import NotFound
 from sci_mcp.evidence.lineage import Lineage
+from sci_mcp.publish.replay.compare import checksum_of
 from sci_mcp.record import Record
 from sci_mcp.record.datasets import current_datasets
 from sci_mcp.record.models import FileUse, Stored
 from sci_mcp.record.runs import Run, Value
+from sci_mcp.record.sight import Sight
 
 OpenContent = Callable[[FileUse], AbstractContextManager[IO[bytes]]]
 """Opens a file as the recipe knew it; raises `NotFound` if it is not to be had."""
@@ -41,23 +43,28 @@ class Recipe(Stored):
     stages: list[Stage]
     datasets: dict[str, list[FileUse]] = {}
     """Every file of each dataset that was read."""
+    presented: list[FileUse] = []
+    """The artifacts to be reproduced, as they stood when the recipe was made."""
     places: dict[str, str] = {}
     """In a crate: where each file's content lies, by checksum."""
 
 
-def recipe_for(record: Record, artifact: str | None = None) -> Recipe:
+def recipe_for(sight: Sight, artifact: str | None = None) -> Recipe:
     """For one artifact, or else for every current artifact and named value."""
-    lineage = Lineage(record)
-    if artifact:
-        runs = lineage.runs_needed(record.artifacts.get(artifact))
-    else:
-        current = [it for it in record.artifacts.current().values() if (record.project.root / it.path).exists()]
-        runs = lineage.runs_needed(*current, runs=[value.run for value in record.entries.current(Value).values()])
-    if not runs:
+    record = sight.record
+    versions = [record.artifacts.get(artifact)] if artifact else [*sight.artifacts.values()]
+    naming = [] if artifact else [value.run for value in record.entries.current(Value).values()]
+    by_runs = {it.path: it for it in record.artifacts.history() if it.maker.by == "run"}
+    overwritten = [by_runs[it.path] for it in versions if it.path in by_runs and it.maker.by in ("user", "tool")]
+    if not (runs := Lineage(record).runs_needed(*versions, *overwritten, runs=naming)):
         raise NotFound(
             f"No recorded run led to {artifact or 'a result of this project'}.", "There is nothing to replay."
         )
-    return recipe_of(record, runs)
+    recipe = recipe_of(record, runs)
+    for it in versions:
+        on_disk = record.digests.of(record.project.resolve(it.path)) if it.path in sight.artifacts else None
+        recipe.presented.append(FileUse(path=it.path, sha256=on_disk or it.sha256, version=it.version))
+    return recipe
 
 
 def recipe_of(record: Record, runs: Iterable[Run]) -> Recipe:
@@ -88,6 +95,24 @@ def recipe_of(record: Record, runs: Iterable[Run]) -> Recipe:
     }
     project = record.project
     return Recipe(data=project.data_name, results=project.results_name, stages=[*stages.values()], datasets=datasets)
+
+
+def unexplained(recipe: Recipe, content: OpenContent) -> Iterator[tuple[str, str, str]]:
+    """A verdict, path and reason for each presented file that is not what one of the recipe's runs wrote."""
+    for use in recipe.presented:
+        written = {it.sha256: stage.number for stage in recipe.stages for it in stage.run.wrote if it.path == use.path}
+        if not written:
+            yield "skipped", use.path, "no run made it"
+        elif use.sha256 not in written or _is_altered(use, content):
+            yield "different", use.path, f"it was changed after run {max(written.values())} wrote it"
+
+
+def _is_altered(use: FileUse, content: OpenContent) -> bool:
+    try:
+        with content(use) as stream:
+            return checksum_of(stream) != use.sha256
+    except NotFound:
+        return False
 
 
 def environment_of(record: Record, run: Run) -> dict[str, Any]:

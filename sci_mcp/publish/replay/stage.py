@@ -46,6 +46,8 @@ class Replay:
         if (recipe.data, recipe.results) != (scratch.data_name, scratch.results_name):
             wanted = f'data = "{recipe.data}" and results = "{recipe.results}"'
             raise InvalidInput("The work used other folder names.", f"Pass a --policy file with [folders] {wanted}.")
+        if not recipe.stages:
+            raise NotFound("No recorded run led to a result.", "There is nothing to replay.")
         self._recipe, self._content, self._project = recipe, content, scratch
         if not all(root.is_relative_to(scratch.root) for root in policies.current().write_roots(scratch)):
             hint = "Pass a --policy file whose `files.write` holds only paths within the project."

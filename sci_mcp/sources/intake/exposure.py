@@ -77,6 +77,12 @@ def how_exposed(shelf: Shelf, dataset: Dataset, originals: list[Path]) -> str:
     return next((reason for found in reasons for reason in found), "")
 
 
+def read_despite_seal(call: Call, dataset: Dataset) -> str:
+    """A sealed original is hidden from runs by its path, so one that was moved or copied since may have been read."""
+    holders = _Holders(set(), dataset.value_checksums, (), ())
+    return next(_in_the_record(call, call.record.runs.all(), holders), "")
+
+
 def _in_history(history: list[Dataset]) -> Iterator[str]:
     for entry in history:
         if entry.read_before_sealing:

@@ -49,7 +49,7 @@ async def add_dataset(call: Call, addition: Addition) -> dict[str, Any]:
 class _Adder:
     def __init__(self, shelf: Shelf, addition: Addition, reading: Reading) -> None:
         self._shelf, self._call, self._addition, self._reading = shelf, shelf.call, addition, reading
-        self._sealed = shelf.call.sealed_originals()
+        self._sight = shelf.call.sight()
 
     def run(self) -> Admitted:
         addition, reading = self._addition, self._reading
@@ -83,7 +83,7 @@ class _Adder:
         """A sealed original may be added again, since what comes of it is sealed too. It may not be read in another
         way: the values could then come out as characteristics, or in an error's message."""
         resolved = self._call.project.resolve(path)
-        if (owner := self._sealed.get(resolved)) and self._addition.role in (None, "validation"):
+        if (owner := self._sight.seal_on(resolved)) and self._addition.role in (None, "validation"):
             before, now = self._shelf.datasets()[owner].options, self._addition.options.stated()
             if before | {"sheet": None} == now | {"sheet": None}:
                 self._call.require(self._call.policy.decide_read(self._call.project, resolved))
@@ -91,7 +91,7 @@ class _Adder:
         return self._call.readable(path)
 
     def _role(self, sources: list[Source]) -> Role | None:
-        return "validation" if any(source.path in self._sealed for source in sources) else self._addition.role
+        return "validation" if any(self._sight.seal_on(it.path) for it in sources) else self._addition.role
 
     def _sources(self, path: Path) -> list[Source]:
         if not path.exists():

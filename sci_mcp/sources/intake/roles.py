@@ -8,7 +8,7 @@ from sci_mcp.datasets.summary.design import design_only
 from sci_mcp.errors import Denied, InvalidInput, NotFound, did_you_mean
 from sci_mcp.record.datasets import Dataset, Role, shared_samples
 from sci_mcp.record.models import FileUse
-from sci_mcp.sources.intake.exposure import how_exposed, originals_of
+from sci_mcp.sources.intake.exposure import how_exposed, originals_of, read_despite_seal
 from sci_mcp.sources.intake.shelf import Shelf
 
 UNSEAL_FIRST = "Finish the model on the discovery data, save it under results/, and freeze it with `dataset_unseal`."
@@ -54,16 +54,16 @@ def install(shelf: Shelf, dataset: Dataset, folder: Path) -> Dataset:
     facts = {"dataset": dataset.name, "role": dataset.role, "sealed": dataset.sealed}
     call.audit("dataset", **facts, **({"role_before": earlier.role} if earlier else {}))
     dataset.imported = False
-    if dataset.sealed and (vault := shelf.vault(dataset)):
+    if dataset.sealed and (vault := dataset.vault_folder()):
         shelf.show_design(dataset.name, folder)
-        shelf.put(folder, vault)
+        shelf.put_in_vault(folder, vault)
         if earlier and not earlier.sealed:
             shelf.discard(target)
     elif folder != target:
         shelf.put(folder, target)
     added = call.record.entries.add(dataset)
-    if earlier and earlier.vault != dataset.vault and (old := shelf.vault(earlier)):
-        shelf.discard(old)
+    if earlier and earlier.vault != dataset.vault and (old := earlier.vault_folder()):
+        shelf.release(old)
     return added
 
 
@@ -72,7 +72,7 @@ def unseal(shelf: Shelf, name: str, artifacts: list[Path]) -> Dataset:
         datasets = shelf.datasets()
         dataset = _to_unseal(datasets, name, shelf.call.project.data_name)
         frozen = [_freeze(shelf.call, path) for path in dict.fromkeys(artifacts)]
-        vault, target = shelf.vault(dataset), shelf.open_folder(dataset.name)
+        vault, target = dataset.vault_folder(), shelf.open_folder(dataset.name)
         if not dataset.sealed:
             _require_same_freeze(dataset, frozen)
         elif vault is None or not shelf.is_whole(dataset):
@@ -83,11 +83,12 @@ def unseal(shelf: Shelf, name: str, artifacts: list[Path]) -> Dataset:
         else:
             shelf.call.audit("unseal", dataset=dataset.name, frozen=[it.model_dump(exclude_none=True) for it in frozen])
             read_by = dataset.read_by or _opened_meanwhile(datasets, dataset, frozen)
+            read_by = read_by or read_despite_seal(shelf.call, dataset)
             opened = {"sealed": False, "hidden": [], "frozen": frozen, "summary": shelf.description(vault)["summary"]}
             opened |= {"read_before_sealing": bool(read_by), "read_by": read_by, "call": shelf.call.id}
             dataset = shelf.call.record.entries.add(dataset.model_copy(update=opened))
         if vault and vault.exists() and shelf.holds_only(target, {}):  # also ends an unsealing that was cut short
-            shelf.put(vault, target)
+            shelf.release(vault, target)
         shelf.remove_design(dataset.name)
         return dataset
 

@@ -4,7 +4,6 @@ import errno
 import hashlib
 import json
 import os
-import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -14,7 +13,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from sci_mcp import places
 from sci_mcp.calls import Call
 from sci_mcp.datasets import layout
 from sci_mcp.datasets.finish import as_json
@@ -22,7 +20,7 @@ from sci_mcp.datasets.matrix import Matrix
 from sci_mcp.datasets.overlap import Cohort
 from sci_mcp.errors import BadData
 from sci_mcp.files import PARTIAL_PREFIX, open_regular, replacing
-from sci_mcp.record.datasets import Dataset, Role, current_datasets
+from sci_mcp.record.datasets import Dataset, Role, current_datasets, vaults
 
 
 class Shelf:
@@ -32,7 +30,7 @@ class Shelf:
         call.require(call.policy.decide_data(call.project))
         self.call = call
         self.data = call.project.resolve(call.project.data)
-        self._vaults = places.data_dir().resolve() / "sealed"
+        self._vaults = vaults()
 
     def datasets(self) -> dict[str, Dataset]:
         return current_datasets(self.call.record.entries)
@@ -70,15 +68,10 @@ class Shelf:
             )
         return self.data / name
 
-    def vault(self, dataset: Dataset) -> Path | None:
-        """An imported entry could name another project's sealed values, so it leads nowhere."""
-        own = not dataset.imported and re.fullmatch("[0-9a-f]{32}", dataset.vault)
-        return self._private() / dataset.vault if own else None
-
     def folder(self, dataset: Dataset) -> Path | None:
         """None if the dataset's files are gone."""
         named = self.data / dataset.name if layout.NAME.fullmatch(dataset.name) else None
-        folder = self.vault(dataset) if dataset.sealed else named
+        folder = dataset.vault_folder() if dataset.sealed else named
         return folder if folder and not folder.is_symlink() and (folder / layout.DESCRIPTION).is_file() else None
 
     def is_whole(self, dataset: Dataset) -> bool:
@@ -107,6 +100,22 @@ class Shelf:
         arriving.rename(target)
         shutil.rmtree(leaving, ignore_errors=True)
         self.discard(source)
+
+    def put_in_vault(self, source: Path, vault: Path) -> None:
+        with replacing(self._private() / f"{vault.name}.owner") as stream:
+            stream.write(os.fsencode(self.call.project.record))
+        self.put(source, vault)
+
+    def release(self, vault: Path, target: Path | None = None) -> None:
+        """Empty a vault, into `target` if one is given. A copy of a project leaves the original's vault as it is."""
+        label = vault.with_suffix(".owner")
+        owner = Path(os.fsdecode(label.read_bytes())) if label.exists() else self.call.project.record
+        if owner == self.call.project.record or not owner.exists():
+            self.put(vault, target) if target else self.discard(vault)
+            label.unlink(missing_ok=True)
+        elif target:
+            with self.workspace("validation") as scratch:
+                self.put(shutil.copytree(vault, scratch / "copy"), target)
 
     def discard(self, folder: Path) -> None:
         with suppress(FileNotFoundError):

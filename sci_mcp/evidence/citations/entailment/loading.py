@@ -28,7 +28,7 @@ _LOADING = threading.Lock()
 
 @cache
 def pinned() -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath("models.toml").read_text())
+    return tomllib.loads(files(__package__).joinpath("models.toml").read_text("utf-8"))
 
 
 def is_installed() -> bool:

@@ -10,6 +10,7 @@ RULES: list[Rule] = [
     work.unsupported_step,
     work.failed_run,
     work.stale_result,
+    work.imported_work,
     files.missing_file,
     files.blank_figure,
     numbers.numbers,

@@ -188,3 +188,19 @@ def _about_step(case: Case, name: str, step: Step, standing: Standing, fix: str)
         fix=fix,
         about=f"step {step.id}",
     )
+
+
+@rule("imported_work")
+def imported_work(case: Case) -> Iterator[Finding]:
+    """Anyone can write a record that says anything, and have it cloned."""
+    if not any(run.imported for run in case.runs.values()):
+        return
+    behind = case.lineage.runs_needed(*case.artifacts.values(), runs=[it.run for it in case.values.values()])
+    if imported := [run for run in behind if run.imported]:
+        yield Finding(
+            rule="imported_work",
+            level="warn",
+            message="Results rest on runs that came with the project. Nothing here vouches that they happened.",
+            evidence=[Place(run=run.id) for run in imported[:5]],
+            fix="Run them again here, or check them with `sci-mcp replay` and waive this.",
+        )

@@ -1,0 +1,84 @@
+"""What may be shown of a project now: the policy lets it be read, and it holds no sealed dataset's values.
+
+The record keeps content from before a file was denied or sealed, and a cloned record can name any path. So whatever
+reads artifacts without a caller naming them, as a review, a report or an export does, looks through a `Sight`.
+"""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from sci_mcp.errors import Denied, InvalidInput
+from sci_mcp.files import PARTIAL_PREFIX, regular_files
+from sci_mcp.policy import Policy
+from sci_mcp.policy.paths import folded
+from sci_mcp.project import Project
+from sci_mcp.record import Record
+from sci_mcp.record.artifacts import Version
+from sci_mcp.record.datasets import Dataset, current_datasets
+
+GONE_OR_NOT_A_FILE = (FileNotFoundError, NotADirectoryError, Denied, InvalidInput)
+
+
+class Sight:
+    """It remembers what it finds, so make one for each piece of work. It touches the disk: use a thread."""
+
+    def __init__(self, record: Record, policy: Policy) -> None:
+        self.record = record
+        self.policy = policy
+
+    @cached_property
+    def _sealed(self) -> list[Dataset]:
+        return [it for it in current_datasets(self.record.entries).values() if it.sealed]
+
+    @cached_property
+    def sealed_originals(self) -> dict[Path, str]:
+        """The user's files that hold a sealed dataset's values, each with the dataset's name."""
+        return {self.record.project.resolve(path): it.name for it in self._sealed for path in it.hidden}
+
+    def seal_on(self, path: Path, sha256: str | None = None) -> str | None:
+        """The sealed dataset whose values are at a resolved path: in that content, or else in the file now there."""
+        for original, dataset in self.sealed_originals.items():
+            if folded(path)[: len(original.parts)] == folded(original):
+                return dataset
+        sizes = {origin.size for it in self._sealed for origin in it.origins}
+        if sha256 is None and sizes and path.is_file() and path.stat().st_size in sizes:
+            sha256 = self.record.digests.of(path)
+        return next((it.name for it in self._sealed if sha256 in it.value_checksums), None)
+
+    def shows(self, name: str | Path, sha256: str | None = None) -> bool:
+        path = self.record.project.resolve(name)
+        return self.policy.decide_read(self.record.project, path).allowed and not self.seal_on(path, sha256)
+
+    def save_hand_edits(self, paths: Iterable[Path] | None = None) -> None:
+        """Make a version of each file that differs from its last. By default, all writable folders are searched."""
+        if paths is None:
+            paths = (path for root in self.policy.write_roots(self.record.project) for path in regular_files(root))
+        for path in sorted(paths):
+            with suppress(*GONE_OR_NOT_A_FILE, PermissionError):
+                if may_keep(self.record.project, self.policy, path) and not self.seal_on(path):
+                    self.record.artifacts.save_if_changed(path)
+
+    @cached_property
+    def _on_disk(self) -> dict[str, Version]:
+        root = self.record.project.root
+        return {name: it for name, it in self.record.artifacts.current().items() if (root / name).is_file()}
+
+    @cached_property
+    def artifacts(self) -> dict[str, Version]:
+        """The current versions that are on disk and may be shown, least recently written first."""
+        return {name: it for name, it in self._on_disk.items() if self.shows(name, it.sha256)}
+
+    @property
+    def n_withheld(self) -> int:
+        return len(self._on_disk) - len(self.artifacts)
+
+
+def may_keep(project: Project, policy: Policy, path: Path) -> bool:
+    """A secret is never copied into the record, and a name must be text."""
+    return not path.name.startswith(PARTIAL_PREFIX) and is_text(path) and policy.decide_read(project, path).allowed
+
+
+def is_text(path: Path) -> bool:
+    return not any("\ud800" <= letter <= "\udfff" for letter in str(path))
