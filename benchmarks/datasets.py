@@ -1,6 +1,6 @@
 """Reading large synthetic GEO files, against GEOquery and GEOparse. Each reader is a whole process, imports included.
 
-`python -m benchmarks.datasets [matrix|family|load|busy ...]` runs only those parts.
+`python -m benchmarks.datasets [matrix|family|busy ...]` runs only those parts.
 """
 
 import json
@@ -127,21 +127,6 @@ def family(project):
     compare("GEOparse", measure([sys.executable, "-c", code], project), ours(project, "GSE2_family.soft.gz"))
 
 
-def load(project):
-    print("sci.load of the big matrix, against reading its TSV in the same kernel")
-    python = """import time, pandas
-began = time.perf_counter(); sci.load("GSE1"); between = time.perf_counter()
-pandas.read_csv("data/GSE1/matrix.tsv", sep="\\t", index_col=0)
-print(between - began, time.perf_counter() - between)"""
-    r = """cat(system.time(sci$load("GSE1"))[[3]], system.time(read.delim("data/GSE1/matrix.tsv"))[[3]])"""
-    with connect(project) as agent:
-        agent.call("dataset_add", path=big_matrix(project))
-        for tool, code, peer in [("run_python", python, "pandas.read_csv"), ("run_r", r, "read.delim")]:
-            if tool == "run_python" or has_r("IRkernel"):
-                own, theirs = map(float, agent.call(tool, code=code, timeout_s=900)["stdout"].split())
-                print(f"  {own:.2f} s against {theirs:.2f} s for {peer}: {own / theirs:.3f} of the time")
-
-
 def busy(project):
     print("project_status while the big matrix is being read")
     file, waits = big_matrix(project), []
@@ -158,7 +143,7 @@ def busy(project):
 
 
 def main():
-    parts = {part.__name__: part for part in (matrix, family, load, busy)}
+    parts = {part.__name__: part for part in (matrix, family, busy)}
     with tempfile.TemporaryDirectory() as folder:
         for kind in ("CONFIG", "CACHE", "DATA", "STATE"):
             os.environ[f"XDG_{kind}_HOME"] = str(Path(folder, kind.lower()))

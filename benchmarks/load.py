@@ -1,6 +1,7 @@
-"""`sci.load` of a synthetic 54,675 x 500 dataset, beside reading its TSV in the same kernel."""
+"""`sci.load` of a synthetic 54,675 x 500 dataset, beside reading its TSV in the same kernel. Each value is summed."""
 
 import os
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -13,21 +14,21 @@ from sci_mcp.compute.packages.setup import has_r
 from sci_mcp.policy import Policy
 from tests.support.client import connect
 
-FEATURES, SAMPLES = 54_675, 500
+FEATURES, SAMPLES, MEAN = 54_675, 500, 8
 CODE = {
     "python": (
         "import pandas as pd",
-        "sci.load('large').matrix.shape",
-        "pd.read_csv('data/large/matrix.tsv', sep='\\t', index_col=0).shape",
+        "sci.load('large').matrix.to_numpy().sum()",
+        "pd.read_csv('data/large/matrix.tsv', sep='\\t', index_col=0).to_numpy().sum()",
     ),
-    "r": ("", "dim(sci$load('large')$matrix)", "dim(read.delim('data/large/matrix.tsv', row.names = 1))"),
+    "r": ("", "sum(sci$load('large')$matrix)", "sum(read.delim('data/large/matrix.tsv', row.names = 1))"),
 }
 
 
 def timed(agent, language, code):
     began = time.perf_counter()
-    shape = agent.call(f"run_{language}", code=code)["result"]
-    assert str(FEATURES) in shape and str(SAMPLES) in shape
+    total = re.search(r"\d{6,}", agent.call(f"run_{language}", code=code)["result"])[0]
+    assert round(int(total) / FEATURES / SAMPLES, 2) == MEAN
     return time.perf_counter() - began
 
 
@@ -36,7 +37,7 @@ def main():
         folder = Path(temporary).resolve()
         os.environ |= {f"XDG_{kind}_HOME": str(folder / kind) for kind in ("CONFIG", "CACHE", "STATE", "DATA")}
         (project := folder / "project").mkdir()
-        values = np.random.default_rng(0).normal(8, 2, (SAMPLES, FEATURES)).round(5)
+        values = np.random.default_rng(0).normal(MEAN, 2, (SAMPLES, FEATURES)).round(5)
         columns = {"probe": [f"{at}_at" for at in range(FEATURES)]} | {f"S{at}": it for at, it in enumerate(values)}
         csv.write_csv(pa.table(columns), project / "large.csv")
         with connect(project, stdio=True) as agent:

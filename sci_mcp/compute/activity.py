@@ -51,7 +51,9 @@ class Activity:
             self._opens[path] += 1
         if mask & inotify.CLOSE:
             self._closes[path] += 1
-        if mask & (inotify.ACCESS | inotify.CLOSE_NOWRITE | inotify.MOVED_FROM) and path not in self._wrote:
+        # To drop what an earlier run mapped is not to read it.
+        looked_at = mask & inotify.CLOSE_NOWRITE and self._opens[path]
+        if (looked_at or mask & (inotify.ACCESS | inotify.MOVED_FROM)) and path not in self._wrote:
             self._read.add(path)
         if mask & inotify.CLOSE_WRITE:
             self._closed_writable.add(path)

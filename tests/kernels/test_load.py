@@ -153,3 +153,12 @@ assert list(m.index) == open('results/genes.txt').read().splitlines()
 np.testing.assert_allclose(np.fromfile('results/m.bin').reshape(m.shape), m, rtol=1e-13)
 m.shape"""
         assert agent.call("run_python", code=compared)["result"] == "(12403, 30)"
+
+
+def test_changing_or_dropping_a_loaded_matrix_touches_no_file(agent, project):
+    (project / "own.csv").write_text("gene,a,b\nX,1.5,2.5\nY,3.5,4.5\n")
+    agent.call("dataset_add", path="own.csv")
+    loaded = agent.call("run_python", code="d = sci.load('own'); d.matrix.iloc[0, 0] = 9")
+    assert "data/own/matrix.bin" in str(loaded["read"])
+    assert agent.call("run_python", code="del d; import gc; gc.collect()")["read"] == []
+    assert agent.call("run_python", code="print(sci.load('own').matrix.iloc[0, 0])")["stdout"] == "1.5\n"

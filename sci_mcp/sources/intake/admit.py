@@ -68,6 +68,8 @@ class _Admission:
             dataset = roles.sealed(self._shelf, dataset)
         if own and self._is_unchanged(own, dataset):
             return own
+        if not dataset.sealed:
+            self._shelf.remember_checksums(dataset, self._draft.folder)
         return roles.install(self._shelf, dataset, self._draft.folder)
 
     def _is_same_data(self, earlier: Dataset) -> bool:

@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -100,6 +101,12 @@ class Shelf:
         arriving.rename(target)
         shutil.rmtree(leaving, ignore_errors=True)
         self.discard(source)
+
+    def remember_checksums(self, dataset: Dataset, staged: Path) -> None:
+        """Spare the first run that reads a new dataset from checksumming it again. A rename keeps a file's stamp."""
+        for name, sha256 in dataset.files.items():
+            status, future_path = (staged / name).lstat(), self.open_folder(dataset.name) / name
+            self.call.record.digests.remember(future_path, status, sha256, time.time_ns())
 
     def put_in_vault(self, source: Path, vault: Path) -> None:
         with replacing(self._private() / f"{vault.name}.owner") as stream:

@@ -103,11 +103,18 @@ def _read(folder: Path, about: dict[str, Any]) -> tuple[Any, Any, Any]:
             raise _out_of_step(folder.name)
         return values, samples, features
     if tables_as_written and shape == (len(features), len(samples)) and _binary_is_current(folder, about):
-        return np.fromfile(folder / about["binary"]["file"], "<f8").reshape(shape), samples, features
+        return _mapped(folder / about["binary"]["file"]).reshape(shape), samples, features
     table = _table(folder / "matrix.tsv")
     values = table.iloc[:, 1:].replace("NA", np.nan).to_numpy(dtype=float)
     samples = _aligned(folder.name, samples, "sample_id", list(table.columns[1:]))
     return values, samples, _aligned(folder.name, features, "feature_id", list(table.iloc[:, 0]))
+
+
+def _mapped(path: Path) -> Any:
+    """Copied on write, so that kernels share the file's pages until they change a value."""
+    import numpy as np
+
+    return np.asarray(np.memmap(path, "<f8", mode="c")) if path.stat().st_size else np.empty(0)
 
 
 def _edited(folder: Path, name: str) -> bool:
