@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from sci_mcp import places
-from sci_mcp.sources.connectors import addresses, catalogue, table
+from sci_mcp.sources.connectors import addresses, catalogue
 from tests.connectors.support import mirroring
 from tests.support.client import command, write_policy
 
@@ -113,8 +113,3 @@ def test_check_runs_the_examples_past_the_cache_and_fails_if_one_does(project, m
     code, statuses = check()
     examples = {name for it in catalogue.catalogue().manifests.values() for name in it.with_examples()}
     assert code == 1 and statuses.keys() == examples and "ok" not in statuses.values()
-
-
-def test_the_docs_table_is_that_of_the_manifests():
-    assert table.refreshed(DOCS) == DOCS, "run: python -m sci_mcp.sources.connectors.table"
-    assert "| `uniprot.entry` |" in DOCS and "| `geo` |" in DOCS

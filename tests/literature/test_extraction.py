@@ -122,3 +122,15 @@ def test_any_text_can_be_searched_and_compared(text):
     work = Work(titles=["A study of mice"], authors=[Author(family="Okafor")], years=[2020], venues=["J Synth"])
     comparison = compare(reference(text), work.model_copy(update={"type": "journal-article"}))
     assert not comparison.agreeing & {difference.field for difference in comparison.differences}
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "At FDR < 0.05, 5485 genes differed in these series from 2014.",
+        "In RA, GSE55235 (2014) has 30 samples: 10 in each group.",
+        "Median CRP = 12, 14 of 20 patients were enrolled in 2019.",
+    ],
+)
+def test_an_abbreviation_is_not_an_authors_initials(sentence):
+    assert citations_in(sentence) == []

@@ -50,6 +50,9 @@ _OPENS_WITH_AUTHOR = re.compile(
     rf"\s*(?:{_SURNAME}(?: {_SURNAME})?(?:, ?[A-ZÀ-Þ]\.| [A-Z]{{1,3}}[,.:( ]|, {_SURNAME}(?: [A-Z]\.)?[,.]| et al\b)"
     rf"|(?:[A-Z]\.[ -]?)+ ?{_SURNAME}(?:,| and| et al))"
 )
+_OPENS_A_SENTENCE = re.compile(  # "At FDR < 0.05" and "In RA, 665 genes" look like a surname with its initials
+    r"\s*(?:After|All|Among|At|Both|By|For|From|In|Of|On|Only|Our|The|These|Under|Using|With)\s|[^.,]{1,40}[<>=≤≥]"
+)
 _AUTHOR_YEAR = re.compile(
     rf"\b(?P<name>{_SURNAME})(?:(?:\s+[*_]?et\s+al\b\.?[*_]?|\s+(?:and|&)\s+{_SURNAME}(?=,\s|\s\())[,\s]*\(?"
     rf"|(?P<alone>,?\s+\(?))(?P<year>{_YEAR})[a-z]?\b\)?"
@@ -137,7 +140,7 @@ def _loose_references(text: str) -> Iterator[Citation]:
         mark = _NUMBERED.match(line[0]) or _BULLET.match(line[0])
         body = line[0][mark.end() if mark else 0 :]
         opening = _OPENS_WITH_AUTHOR.match(body)
-        if not opening or not re.search(rf"\b{_YEAR}", body):
+        if not opening or _OPENS_A_SENTENCE.match(body) or not re.search(rf"\b{_YEAR}", body):
             continue
         # "Smith et al. (2020) found that …" opens the same way, and carries on in lower case.
         sentence = re.match(

@@ -1,0 +1,120 @@
+"""The manual's commands and examples are run, and its links are followed."""
+
+import json
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import click
+import pytest
+
+from sci_mcp import places
+from sci_mcp.calls import Workbench
+from sci_mcp.cli import main
+from sci_mcp.evidence.review import rules
+from sci_mcp.server.assemble import workbench_for
+from scripts.generate_docs import pages
+from tests.support.client import command, connect, write_policy
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+# Here, offline and beside the demo's project, these fail. Each must do so in the way that its page says.
+REFUSED = {
+    "connectors check": "denied",
+    "call connector_call": "network.offline",
+    "call job_submit": "results/permute.py",
+    "call job_wait": "not_found",
+    "waive": "needs a person at a terminal",
+    "check": "paper.docx",
+}
+# These build an environment, and have tests of their own: test_distribution.py and kernels/test_packages.py.
+ELSEWHERE = ("demo", "setup")
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def shown_commands(page):
+    lines = (shlex.split(line, comments=True) for block in blocks(page, "sh") for line in block.splitlines())
+    return [words[1:] for words in lines if words and words[0] == "sci-mcp" and words[1] not in ELSEWHERE]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    done = command("demo", "--project", folder)
+    assert done.exit_code == 0, done.output
+    return folder, done.stdout
+
+
+def test_the_demo_catches_its_overclaim_and_ends_with_its_report(demo):
+    folder, said = demo
+    assert re.findall(r"Verdict: (\w+)", said) == ["fail", "pass"]
+    assert said.count("Refused:") == 2 and "validation, sealed" in said
+    assert Path(said.splitlines()[-1]).is_relative_to(folder)
+    assert "All data here are simulated" in Path(said.splitlines()[-1]).read_text("utf-8")
+
+
+@pytest.mark.parametrize("page", [it for it in PAGES if shown_commands(it)], ids=lambda it: it.name)
+def test_the_commands_run_in_the_order_shown(page, demo, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "project"))
+    write_policy(places.config_dir() / "policy.toml", "[network]\noffline = true")
+    (tmp_path / "cohort").mkdir()
+    Path("inputs").symlink_to(tmp_path / "cohort")
+    for arguments in shown_commands(page):
+        done = command(*arguments)
+        refusal = REFUSED.get(" ".join(arguments[:2])) or REFUSED.get(arguments[0])
+        assert (done.exit_code != 0 and refusal in done.output) if refusal else done.exit_code == 0, (
+            arguments,
+            done.output,
+        )
+
+
+@pytest.mark.parametrize("page", PAGES + sorted((ROOT / "skills").glob("*/SKILL.md")), ids=lambda it: it.name)
+def test_every_command_and_flag_that_is_mentioned_exists(page):
+    for mention in re.findall(r"(?:`|^)sci-mcp ([a-z][^`#\n]*)", "\n".join(code_in(page)), re.MULTILINE):
+        found, words = main, mention.split()
+        while isinstance(found, click.Group) and words:
+            found = found.get_command(click.Context(found), words.pop(0))
+            assert found, mention
+        flags = {flag for parameter in found.params for flag in parameter.opts}
+        assert set(re.findall(r"(?<![\w-])--[a-z-]+", mention)) <= flags, mention
+
+
+def code_in(page):
+    return [*blocks(page, "sh"), *re.findall(r"`[^`\n]+`", page.read_text("utf-8"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda it: it.name)
+def test_links_lead_somewhere(page):
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if heading:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert heading in {re.sub(r"[^\w -]", "", it).lower().replace(" ", "-") for it in titles}, (file, heading)
+
+
+def test_the_generated_parts_are_current():
+    assert [path.name for path, text in pages().items() if path.read_text("utf-8") != text] == [], "run: make docs"
+
+
+def test_the_example_tool_and_rule_work(project, tmp_path):
+    examples = {}
+    for block in blocks(ROOT / "CONTRIBUTING.md", "python"):
+        exec(block, examples)
+    (project / "three.txt").write_text("a\nb\nc\n")
+    usual = workbench_for(project, write_policy(tmp_path / "policy.toml", {"sandbox": {"backend": "off"}}))
+    bench = Workbench(usual.project, usual.policies, [*usual.offered(), examples["count_lines"]])
+    rules.RULES.append(examples["unsandboxed_run"])
+    try:
+        with connect(project, bench=bench) as agent:
+            assert agent.call("count_lines", path="three.txt") == {"lines": 3}
+            agent.refused("denied", "count_lines", path=".env")
+            agent.call("run_python", code="1")
+            assert "Run 1 had no sandbox" in json.dumps(agent.call("review")["findings"])
+    finally:
+        rules.RULES.pop()
