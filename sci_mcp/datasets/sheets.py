@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable
+from unicodedata import normalize
 
 from sci_mcp.datasets.draft import Draft
 from sci_mcp.datasets.layout import Sheet, add_column, rows_of, stem_of
@@ -16,7 +17,8 @@ _ALIGNER_SUFFIX = re.compile(
 
 
 def loose(name: str) -> str:
-    """A sample's name less what tools do to it: folders, `.bam`, case, and R's `X` prefix and dots."""
+    """A sample's name less what tools do to it: folders, `.bam`, case, Unicode form, and R's `X` prefix and dots."""
+    name = normalize("NFKC", name)
     stem = _ALIGNER_SUFFIX.sub("", stem_of(name) if re.search(r"\.\w{2,4}$", name) else name)
     return re.sub(r"[^\w+]+|_", ".", re.sub(r"^X(?=\d)", "", stem.strip())).strip(".").casefold()
 

@@ -214,6 +214,10 @@ class TestSampleSheets:
         folder = self.join(agent, "id,group\nC.3,z\nA.1,x\nB.2,y\n", self.MATRIX)
         assert list(folder.samples["group"]) == ["x", "y", "z"] and "bam/A-1.bam as A.1" in folder.warnings
 
+    def test_an_accent_matches_however_it_is_composed(self, agent):
+        folder = self.join(agent, "id,group\nB,y\nMu\u0308ller,x\n", "gene,M\u00fcller,B\nX,1,2\nY,4,5\n")
+        assert list(folder.samples["group"]) == ["x", "y"]
+
     def test_what_does_not_match_is_named(self, agent):
         folder = self.join(agent, "id,group\nA,x\nD,w\nC,z\n")
         assert list(folder.samples["group"]) == ["x", "", "z"]

@@ -204,3 +204,59 @@ def test_a_caught_error_may_not_leave_a_figure_that_looks_done(lab):
         assert lab.found("The calibration plot could not be made.", "hidden_failure") is None
         assert not run(code.format(retry)).get("warnings")
         assert lab.found("The model is well calibrated.", "hidden_failure") is None
+
+
+OBJECTS = """
+import numpy as np, pandas as pd
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+class Cohort:
+    def __init__(self, name):
+        data = sci.load(name, log2=True)
+        self.x, self.y = data.matrix.T, (data.samples["group"] == "case").astype(int)
+
+class Model:
+    def choose(self, x, y):
+        self.genes = x.corrwith(y).abs().nlargest(5).index
+    def learn(self, x, y):
+        self.fitted = LogisticRegression().fit(x[self.genes], y)
+    def __call__(self, x):
+        return self.fitted.decision_function(x[self.genes])
+
+old, model = Cohort("GSE1"), Model()
+model.choose(old.x, old.y)
+model.learn(old.x, old.y)
+pd.Series(model.fitted.coef_[0], model.genes).to_csv("results/model.csv")
+"""
+
+
+def test_a_leak_is_seen_inside_the_users_own_objects(lab):
+    lab.download("GSE1", role="discovery")
+    lab.download("GSE2", role="validation")
+    lab.python(OBJECTS)
+    unseal(lab)
+    score = 'sci.value("auc", roc_auc_score(new.y, model(new.x)))'
+    lab.python(f'new = Cohort("GSE2")\n{score}')
+    assert lab.review(CLAIM)["findings"] == []
+    lab.python(f"model.choose(new.x, new.y)\nmodel.learn(old.x, old.y)\n{score}")
+    assert lab.level(CLAIM, "validation_leak") == "warn"
+    lab.python(f"model.learn(new.x, new.y)\n{score}")
+    assert lab.level(CLAIM, "validation_leak") == "fail"
+
+
+def test_labels_are_seen_inside_an_r_list(lab):
+    trained(lab)
+    unseal(lab)
+    lab.r(OPEN + "second <- list(values = v, outcome = truth)\n" + SCORE)
+    assert lab.review(CLAIM)["findings"] == []
+    lab.r("kept <- names(sort(apply(second$values, 1, function(g) sum(rank(g)[second$outcome == 1]))))[1:5]")
+    lab.r("w <- rowMeans(x[kept, ])\n" + SCORE)
+    assert lab.level(CLAIM, "validation_leak") == "warn"
+
+
+def test_a_null_model_beside_a_separated_fit_does_not_hide_it(lab):
+    need_r("rms")
+    fit = "d <- data.frame(y = rep(0:1, each = 8), a = 1:16, b = sin(1:16)); m <- rms::Glm(y ~ a + b, binomial, d)\n"
+    lab.r(fit + "sci$value('ratio', exp(coef(m)[[3]]))")
+    assert "complete separation" in lab.found("The odds ratio was large.", "separation")["message"]

@@ -110,7 +110,7 @@ class LabelVariable(Fact):
 
     name: str
     column: str = ""
-    """Set if the variable is a table."""
+    """Set if the variable is a table or a container."""
     size: int = 0
     stretches: int = 0
     """Of equal neighbours. A batch has as many as there are series; an outcome has more."""

@@ -50,10 +50,10 @@ def matrices_read(work: Work, node: Node) -> list[Analysis]:
 
 
 def labels_read(work: Work, node: Node) -> list[Seen[LabelVariable]]:
-    """A table's column counts only if the statement names it."""
+    """A column or member counts only if the statement names it. A variable is described where it was last changed."""
     if (statement := work.lineage.statement(node)) is None:
         return []
-    held = (it for parent in work.lineage.parents(node) for it in work.seen_at(LabelVariable).get(parent, []))
+    held = (it for at in (*work.lineage.parents(node), node) for it in work.seen_at(LabelVariable).get(at, []))
     columns = {"", *statement.members, *statement.strings}
     return [it for it in held if it.fact.name in statement.reads and it.fact.column in columns]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sci_mcp.compute.probes.facts import Analysis, Method
 from sci_mcp.evidence.findings import Finding
 from sci_mcp.evidence.lineage import FIGURE_SUFFIXES
-from sci_mcp.evidence.methods.work import Fault, Work, distinct, method_rule, subject_of
+from sci_mcp.evidence.methods.work import Fault, Seen, Work, distinct, method_rule, subject_of
 
 _ADMITTED = (
     r"(?:complete|perfect|quasi)\w*\W+separa|separa\w+ (?:\w+ ){0,3}(?:completely|perfectly)"
@@ -28,11 +28,16 @@ def _fault(analysis: Analysis) -> Fault:
     return Fault(message, _FIX, "fit")
 
 
+def _stands_alone(work: Work, fit: Seen[Analysis]) -> bool:
+    """Among many resamples or single genes, some will separate. A smaller null model beside a fit is not one."""
+    beside = (it.fact for it in work.analyses_at.get(fit.node, []) if it.fact.source == fit.fact.source)
+    return work.times_called(fit) - sum(it.n_features < fit.fact.n_features for it in beside) == 1
+
+
 @method_rule("separation")
 def separation(work: Work) -> Iterator[Finding]:
     """Trying such a fit, and saying so, is the honest course. Drawing from it is not."""
-    # Among many resamples or single genes, some will separate.
-    fits = [it for it in work.analyses if it.fact.separated and work.times_called(it) == 1]
+    fits = [it for it in work.analyses if it.fact.separated and _stands_alone(work, it)]
     drawn = [it for it in work.seen(Method) if it.fact.ok and it.fact.options.get("concordance") == "1"]
     if not fits and not drawn:
         return

@@ -13,7 +13,7 @@ _FLAGS = {
     ),
     "resample": re.compile(r"permutation|permuted|shuffle|sample|choices?|resample|randint|randrange|integers"),
     "generate": re.compile(
-        r"rand|randn|random|random_sample|rvs|gauss|uniform|poisson|gamma|exponential"
+        r"rand|randn|random|random_sample|rvs|gauss|uniform|poisson|gamma|exponential|beta|chisquare|standard_\w+"
         r"|(\w+_|log)?normal(variate)?|(negative_)?binomial|make_(classification|regression|blobs)"
     ),
     "ranks": re.compile(r"argsort|argpartition|sort_values|sorted|nlargest|nsmallest|rank|lexsort"),
@@ -132,6 +132,7 @@ class _Reader(ast.NodeVisitor):
         whole = self.functions[node.name] = Summary()
         for part in (inner.found, *methods.values()):
             whole.absorb(part, {})
+        self.functions.update({f".{name}": it for name, it in methods.items()})
         self.found.binds[node.name] = None
 
     def visit_Global(self, node: ast.Global) -> None:
@@ -212,6 +213,11 @@ def _called(node: ast.AST) -> str:
     return str(getattr(function, "attr", None) or getattr(function, "id", ""))
 
 
+def _reached(summary: Summary) -> list[str]:
+    """The functions that it may call. A method of the user's is known by its name alone, after a dot."""
+    return [*summary.reads, *(f".{name}" for name in summary.called)]
+
+
 def summarise(node: ast.stmt, functions: dict[str, Summary]) -> Summary:
     """`functions` holds the bodies of those defined so far, and gains those that `node` defines."""
     known = dict(functions)
@@ -221,13 +227,13 @@ def summarise(node: ast.stmt, functions: dict[str, Summary]) -> Summary:
     if isinstance(node, (ast.Import, ast.ImportFrom)):
         found.flags.add("imports")
     is_definition = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef))
-    pending, seen = [] if is_definition else [*found.reads, *found.binds.keys() - known.keys()], set()
+    pending, seen = [] if is_definition else [*_reached(found), *found.binds.keys() - known.keys()], set()
     while pending:  # a function reads its globals when it is called, not when it is defined
         name = pending.pop()
         if name in functions and name not in seen:
             seen.add(name)
             found.absorb(functions[name], {})
-            pending += functions[name].reads
+            pending += _reached(functions[name])
     for name in found.binds:
         if name in known and functions.get(name) is known[name]:
             del functions[name]

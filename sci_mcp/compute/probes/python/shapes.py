@@ -6,6 +6,7 @@ import base64
 import sys
 import zlib
 from itertools import islice
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 _CELLS = 20_000
@@ -13,6 +14,7 @@ _THIN = 12
 """A table with no more columns than this may hold statistics, and is taken whole."""
 _LONGEST = 70_000
 _MOST_SAMPLES = 2_000
+_MOST_MEMBERS = 8
 _HASHED_CELLS = 250_000
 _SEARCHED_CELLS = 5_000_000
 _COPIED_CELLS = 30_000_000
@@ -39,12 +41,31 @@ def fingerprint(value: Any, depth: int = 2) -> Any:
     if depth and isinstance(value, (list, tuple, set, dict)):
         items = list(islice(value.values() if isinstance(value, dict) else value, 5_000))
         return len(value), [(id(item), fingerprint(item, depth - 1) if len(items) <= 50 else 0) for item in items]
-    if depth and not callable(value) and not isinstance(value, type(sys)) and hasattr(type(value), "__dict__"):
-        try:
-            return fingerprint(object.__getattribute__(value, "__dict__"), depth - 1)
-        except AttributeError:
-            pass
+    if depth and (attributes := _attributes(value)) is not None:
+        return fingerprint(attributes, depth)
     return repr(value) if isinstance(value, float) else hash(value) if isinstance(value, (int, str)) else id(value)
+
+
+def _attributes(value: Any) -> dict[str, Any] | None:
+    """Of an instance, without running any code of its own."""
+    try:
+        return (
+            None if isinstance(value, (type, ModuleType, FunctionType)) else object.__getattribute__(value, "__dict__")
+        )
+    except AttributeError:
+        return None
+
+
+def _members(value: Any) -> dict[str, Any]:
+    """What a small container, or an instance of the user's own class, holds. An item without a name gets a blank one."""
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        value = dict(zip(value._fields, value))
+    elif type(value) in (tuple, list):
+        value = {" " * index: item for index, item in enumerate(value[: _MOST_MEMBERS + 1])}
+    elif type(value) is SimpleNamespace or type(value).__module__ == "__main__":
+        value = _attributes(value)
+    is_small = type(value) is dict and len(value) <= _MOST_MEMBERS
+    return {str(name): item for name, item in value.items()} if is_small else {}
 
 
 class Matrix:
@@ -111,7 +132,8 @@ def with_names(matrix: Matrix, namespace: dict[str, Any]) -> Matrix:
     """Recover the names that an array lost when it was cut out of one of the user's data frames."""
     if matrix.rows is not None and matrix.columns is not None:
         return matrix
-    frames = [it for it in list(namespace.values()) if _is(it, "pandas", "DataFrame")]
+    held = (it for value in list(namespace.values()) for it in (value, *_members(value).values()))
+    frames = [it for it in held if _is(it, "pandas", "DataFrame")]
     frames = [it for it in frames if matrix.values.size <= it.size <= _SEARCHED_CELLS][-8:]
     sources = [it for it in map(matrix_of, reversed(frames)) if it and it.rows is not None and it.columns is not None]
     sources = [it if len(it.rows) >= len(it.columns) else it.transposed() for it in sources]
@@ -156,16 +178,30 @@ def _find_rescaled(part: Any, whole: Any) -> tuple[Any, Any] | None:
 
 
 def describe(value: Any, namespace: dict[str, Any]) -> dict[str, Any]:
-    """The labels that a variable holds, by column; and its numbers, if they are scores, statistics or a matrix."""
+    """The labels that a variable holds, by column or member; and its numbers: scores, statistics or a matrix."""
     if labels := _classes(value):
         return {"labels": [{"values": labels}]}
-    found = _numbers(value, namespace)
-    if _is(value, "pandas", "DataFrame") and len(value) <= _MOST_SAMPLES:
-        ends = [index for index in range(value.shape[1]) if min(index, value.shape[1] - 1 - index) < 6]
-        columns = [{"column": str(value.columns[at]), "values": _classes(value.iloc[:, at])} for at in ends]
-        if labelled := [it for it in columns if it["values"]]:
-            found["labels"] = labelled
+    members = _members(value)
+    found = _numbers(_main_table(members) if members else value, namespace)
+    columns = [it for name, held in (members or {"": value}).items() for it in _columns(name.strip(), held)]
+    if labelled := [{"column": name, "values": labels} for name, it in columns if (labels := _classes(it))]:
+        found["labels"] = labelled
     return found
+
+
+def _columns(name: str, value: Any) -> list[tuple[str, Any]]:
+    """Labels are among a table's first columns or its last."""
+    if not _is(value, "pandas", "DataFrame") or len(value) > _MOST_SAMPLES:
+        return [(name, value)]
+    ends = [index for index in range(value.shape[1]) if min(index, value.shape[1] - 1 - index) < 6]
+    return [(str(value.columns[at]), value.iloc[:, at]) for at in ends]
+
+
+def _main_table(members: dict[str, Any]) -> Any:
+    """The one that dwarfs the others, as values do their sample sheet."""
+    arrays = (it for it in members.values() if _is(it, "pandas", "DataFrame") or _is(it, "numpy", "ndarray"))
+    tables = sorted((it for it in arrays if it.ndim == 2), key=lambda it: it.size)
+    return tables[-1] if tables and all(10 * it.size <= tables[-1].size for it in tables[:-1]) else None
 
 
 def _classes(value: Any) -> list[str] | None:
@@ -174,12 +210,6 @@ def _classes(value: Any) -> list[str] | None:
 
 
 def _numbers(value: Any, namespace: dict[str, Any]) -> dict[str, Any]:
-    if type(value) in (dict, tuple, list) and len(value) <= 8:
-        items = value.values() if isinstance(value, dict) else value
-        tables = [
-            it for it in items if (_is(it, "pandas", "DataFrame") or _is(it, "numpy", "ndarray")) and it.ndim == 2
-        ]
-        value = tables[0] if len(tables) == 1 else None
     matrix = matrix_of(value)
     if matrix is None or matrix.values.size < 8:
         return {}

@@ -60,17 +60,29 @@ classes_of <- function(value) {
   if (kinds %in% 2:4 && kinds <= length(labels) / 2) labels
 }
 
-# The labels that a variable holds, by column; and its numbers, if they are scores, statistics or a matrix.
+# What a small plain list, or an environment that the user made, holds.
+members_of <- function(value) {
+  if (is.object(value) || length(value) > 8L) return(NULL)
+  if (is.list(value)) return(value)
+  if (is.environment(value) && !identical(value, emptyenv()) && identical(parent.env(value), globalenv())) {
+    mget(Filter(function(name) !bindingIsActive(name, value), names(value)), value)
+  }
+}
+
+labels_in <- function(value, name) {
+  if (!is.data.frame(value) || nrow(value) > most_samples) return(list(list(column = name, values = classes_of(value))))
+  lapply(ends_of(length(value)), function(at) list(column = names(value)[at], values = classes_of(.subset2(value, at))))
+}
+
+# The labels that a variable holds, by column or member; and its numbers: scores, statistics or a matrix.
 describe <- function(value) {
   if (!is.null(labels <- classes_of(value))) return(list(labels = list(list(values = labels))))
-  if (is.data.frame(value) && nrow(value) <= most_samples) {
-    columns <- lapply(ends_of(length(value)), function(at) {
-      list(column = names(value)[at], values = classes_of(.subset2(value, at)))
-    })
-    labels <- Filter(function(column) length(column$values), columns)
-  }
-  if (is.list(value) && !is.object(value) && length(value) <= 8L) {
-    matrices <- Filter(is.matrix, value)
+  members <- members_of(value)
+  parts <- if (length(members)) members else list(value)
+  columns <- Map(labels_in, parts, if (is.null(names(parts))) "" else names(parts))
+  labels <- Filter(function(column) length(column$values), unlist(unname(columns), recursive = FALSE))
+  if (length(members)) {
+    matrices <- Filter(is.matrix, members)
     value <- if (length(matrices) == 1L) matrices[[1L]]
   }
   value <- matrix_of(value)
