@@ -30,7 +30,7 @@ def refusal(name: str, page: bytes) -> SciError:
         message = f"{name} was withdrawn: GEO deleted it{f' on {deleted}' if deleted else ''}."
         return NotFound(message, "`geo_search` may find a record that replaces it.", reason="withdrawn")
     if "Could not find a public or private accession" in text:
-        hint = "Check the accession with `geo_search`. A record that is not yet released can get this answer too."
+        hint = "Check the accession. A record that is not yet released can get this answer too."
         return NotFound(f"{name} is unknown to GEO.", hint, reason="unknown")
     if re.search("captcha|checking your browser", source, re.IGNORECASE):
         message = f"NCBI answered with a bot check (a CAPTCHA page) instead of {name}. That says nothing of the record."

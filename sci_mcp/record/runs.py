@@ -1,5 +1,6 @@
 """Runs of Python and R, and the values that they name."""
 
+import re
 import sqlite3
 from typing import Any, ClassVar, Literal
 
@@ -11,6 +12,8 @@ from sci_mcp.record.entries import Entry
 from sci_mcp.record.models import FileUse, Status, Stored
 from sci_mcp.record.presence import Presence
 from sci_mcp.record.signing import is_imported, sign
+
+_LOADS = re.compile(r"(?:import|from) |(?:library|require|suppress\w*Messages)\(")
 
 Language = Literal["python", "r"]
 
@@ -74,7 +77,9 @@ class Run(Stored):
 
     @property
     def first_line(self) -> str:
-        return self.code.strip().partition("\n")[0][:80]
+        """The first that does more than load a library."""
+        lines = self.code.strip().splitlines() or [""]
+        return next((it for it in lines if it.strip() and not _LOADS.match(it)), lines[0])[:80]
 
 
 class Value(Entry):

@@ -10,7 +10,7 @@ from sci_mcp.calls import Arguments, Call, Result, tool
 
 class StepChange(Arguments):
     id: str = Field(min_length=1, max_length=100)
-    kind: str | None = Field(None, max_length=100)
+    kind: str | None = Field(None, max_length=100, description="Required of a new step: model, figure, report…")
     method: str | None = None
     needs: list[str] | None = None
     datasets: list[str] | None = None

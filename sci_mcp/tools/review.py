@@ -31,7 +31,7 @@ class Filed(Arguments):
 
 class Review(Arguments):
     path: str | None = Field(None, description="Default: the whole project.")
-    text: str | None = Field(None, description="A draft answer.")
+    text: str | None = Field(None, description="A draft answer, as you would send it: no {{…}}.")
     findings: list[Filed] = Field([], max_length=50, description="Reviewer profile only.")
 
 

@@ -1,5 +1,7 @@
 """Validation, cross-validation, separation and ROC curves: each mistake and its honest twin. The data are synthetic."""
 
+import pytest
+
 from tests.support.geo import serve_series, synthetic_series
 from tests.support.r import need_r
 
@@ -260,3 +262,54 @@ def test_a_null_model_beside_a_separated_fit_does_not_hide_it(lab):
     fit = "d <- data.frame(y = rep(0:1, each = 8), a = 1:16, b = sin(1:16)); m <- rms::Glm(y ~ a + b, binomial, d)\n"
     lab.r(fit + "sci$value('ratio', exp(coef(m)[[3]]))")
     assert "complete separation" in lab.found("The odds ratio was large.", "separation")["message"]
+
+
+CURVE = """
+score <- colSums(v[names(w), ] * w)
+write.csv(data.frame(sample = names(score), truth, score), "results/scores.csv", row.names = FALSE)
+curve <- pROC::roc(truth, score, direction = "<", quiet = TRUE)
+sci$value("auc", as.numeric(curve$auc))
+"""
+
+
+def test_repeating_the_comparison_in_the_cohort_is_no_leak_into_the_model(lab):
+    trained(lab)
+    unseal(lab)
+    lab.r(OPEN + SCORE)
+    lab.r("again <- eBayes(lmFit(v, cbind(1, truth)))$coefficients[names(w), 2]")
+    lab.r("sci$value('n_concordant', sum(sign(again) == sign(w))); sci$value('tissue_specific', sum(again > 1))")
+    assert lab.review(f"{CLAIM} All the genes changed in the same direction there.")["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("sci$value('sensitivity', pROC::coords(curve, 'best')$sensitivity[1])", "the cut-off is the best"),
+        ("sci$value('sensitivity', pROC::coords(curve, 0)$sensitivity[1])", None),
+        ("m <- glm(truth ~ v[99, ], binomial)\nsci$value('brier', mean((fitted(m) - truth)^2))", "seen its labels"),
+        ("m <- glm(truth ~ v[99, ], binomial)\nsci$value('slope', coef(m)[[2]])", None),
+        (
+            "each <- sapply(rownames(v)[1:80], function(g) pROC::roc(truth, v[g, ], quiet = TRUE)$auc)\n"
+            "top <- names(sort(-each))[1:3]\nsci$value('auc', area(colSums(v[top, ]), truth))",
+            "saw the labels",
+        ),
+        (
+            "each <- sapply(rownames(v)[1:80], function(g) pROC::roc(truth, v[g, ], quiet = TRUE)$auc)\n"
+            "sci$value('n_good', sum(each > 0.8))",
+            None,
+        ),
+        (
+            "p <- read.csv('results/scores.csv')[-(1:2), ]\n"
+            "sci$value('auc', as.numeric(pROC::roc(p$truth, p$score, direction = '<', quiet = TRUE)$auc))",
+            "covers 14 of the 16",
+        ),
+    ],
+)
+def test_tuning_on_the_cohort_is_told_from_describing_it(lab, code, words):
+    need_r("pROC")
+    trained(lab)
+    unseal(lab)
+    lab.r(OPEN + CURVE)
+    lab.r(code)
+    messages = [it["message"] for it in lab.review(CLAIM)["findings"]]
+    assert (len(messages) == 1 and words in messages[0]) if words else messages == [], messages

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from sci_mcp.compute.probes.facts import Analysis
+from sci_mcp.compute.probes.facts import Analysis, Method
 from sci_mcp.evidence.claims.text import Sentence
 from sci_mcp.evidence.findings import Level, Place
 from sci_mcp.evidence.lineage import Node, dataset_node
@@ -13,7 +13,10 @@ from sci_mcp.evidence.methods.work import Seen, Work, listed, performance_in
 from sci_mcp.record.datasets import Dataset, shared_samples
 
 _CORRECTION = r"combat|batch[- ](?:correct|adjust|effect)|removeBatch|harmoni[sz]|normali[sz]ed (?:together|jointly)"
-_METRIC_NAME = r"au(?:ro)?c|acc|brier|sens|spec|c_?index|concord"
+_METRIC_NAME = (
+    r"au(?:ro)?c|acc(?:ura|(?![a-z]))|brier|sens(?:itiv|(?![a-z]))|spec(?:ificity|(?![a-z]))|c_?index|c_?stat"
+)
+_LEFT_OUT = r"exclu|left out|remov|dropp|omitt|subgroup|subset|restrict|\bonly\b|\bamong\b|\b(?:wo)?men\b|\b(?:fe)?male"
 _SEAL_FIRST = "Call it a test on another cohort. Independence takes a cohort that is sealed until the model is frozen."
 
 
@@ -29,6 +32,7 @@ class Doubt:
 class Cohort:
     def __init__(self, work: Work, dataset: Dataset, claims: list[Sentence]) -> None:
         self._work, self._dataset, self._name = work, dataset, dataset.name
+        self._claims = claims
         self._derived = work.lineage.spread([dataset_node(dataset.name)], narrow=True)
         self._scores = self._reported_scores(claims) or self._latest_score()
         results = self._scores or [node for node in self._derived if node in work.live]
@@ -37,7 +41,8 @@ class Cohort:
 
     def doubts(self) -> list[Doubt]:
         """None, if the cohort was independent of the model that was scored on it."""
-        return [*self._leaks(), *self._corrections(), *self._unread(), *self._shared(), *self._seal(), *self._changes()]
+        learned = [*self._leaks(), *self._cut_off(), *self._corrections(), *self._left_out()]
+        return [*learned, *self._unread(), *self._shared(), *self._seal(), *self._changes()]
 
     @property
     def is_scored(self) -> bool:
@@ -51,9 +56,12 @@ class Cohort:
     def _latest_score(self) -> list[Node]:
         work = self._work
         curves = [it for it in work.analyses if it.fact.purpose == "score" and set(it.fact.samples) <= {self._name}]
-        values = [node for name, node in work.value_nodes.items() if re.search(_METRIC_NAME, name, re.IGNORECASE)]
+        values = self._values_named(_METRIC_NAME)
         sites = [node for node in (*(it.node for it in curves), *values) if node in self._derived]
         return sorted(sites, key=self._likelihood)[-1:]
+
+    def _values_named(self, pattern: str) -> list[Node]:
+        return [node for name, node in self._work.value_nodes.items() if re.search(pattern, name, re.IGNORECASE)]
 
     def _likelihood(self, node: Node) -> tuple[bool, bool, int, int]:
         """That a score is the one meant: it is on this cohort alone, a result rests on it, and it is recent."""
@@ -79,7 +87,8 @@ class Cohort:
     def _leak_level(self, lesson: Lesson) -> Level | None:
         own = lesson.from_dataset(self._name)
         if lesson.purpose == "fit" and lesson.n_features <= 1:
-            return None  # a calibration slope, which leaves the ranking as it was
+            # A calibration slope leaves the ranking as it was, but not the probabilities.
+            return "warn" if own and set(self._scores) & set(self._values_named("brier")) else None
         if own == len(lesson.samples) > 0 and lesson.purpose == "test" and not self._scores:
             return None  # the same comparison repeated in the cohort, with no model to leak into
         if lesson.samples:
@@ -89,6 +98,27 @@ class Cohort:
         trained = {it.seen.fact.n_samples for it in self._lessons if it.samples and not it.from_dataset(self._name)}
         suspect = (scored | {size + other for size in scored for other in trained}) - trained
         return "warn" if lesson.seen.node in self._derived and lesson.seen.fact.n_samples in suspect else None
+
+    def _cut_off(self) -> Iterator[Doubt]:
+        calls = (
+            it for node in self._behind if node in self._derived for it in self._work.seen_at(Method).get(node, [])
+        )
+        if chosen := next((it for it in calls if it.fact.options.get("cut_off") == "best"), None):
+            fix = "Use a cut-off that was fixed on the discovery data, or give the AUC alone."
+            yield Doubt(
+                "warn", "the cut-off is the best one on its own labels", fix, [chosen.place()], "validation_leak"
+            )
+
+    def _left_out(self) -> Iterator[Doubt]:
+        """Samples that were scored, and then dropped from the figure that is reported."""
+        curves = [it for it in self._work.analyses if it.fact.purpose == "score" and it.node in self._behind]
+        curves = [it for it in curves if it.node in self._derived and set(it.fact.samples) <= {self._name}]
+        every = max((it.fact.n_samples for it in curves if it.fact.samples), default=0)
+        fewer = [it for it in curves if it.node in self._scores and it.fact.n_samples < every]
+        said = " ".join(f"{it.lead} {it.text}" for it in self._claims)
+        if fewer and not re.search(rf"{_LEFT_OUT}|\b{fewer[0].fact.n_samples}\b", said, re.IGNORECASE):
+            why = f"the score covers {fewer[0].fact.n_samples} of the {every} samples that were predicted"
+            yield Doubt("warn", why, "Report the score on all of them, or say which were left out.", [fewer[0].place()])
 
     def _corrections(self) -> Iterator[Doubt]:
         work, rule = self._work, "validation_in_correction"

@@ -10,6 +10,7 @@ from sci_mcp.evidence.methods.work import Seen, Work
 SampleIds = frozenset[tuple[str, str]]
 
 _MANY_FEATURES = 100
+_FEWEST_SCREENED = 10
 _GUESSES = {"test": "a ranking of the features of", "fit": "a fit to", "correction": "an adjustment of"}
 
 
@@ -72,8 +73,18 @@ def lessons_in(work: Work, nodes: Iterable[Node]) -> Iterator[Lesson]:
             per_feature = it.fact.purpose == "test" and it.fact.n_features == 1
             samples = sample_ids([it.fact]) or sample_ids(_same_size(work, it))
             yield Lesson(it, samples, work.times_called(it) if per_feature else it.fact.n_features)
+        yield from _ranked_by_score(work, node)
         if not learned and (statement := work.lineage.statement(node)) and statement.writes and not statement.holdout:
             yield from _guessed(work, node, statement)
+
+
+def _ranked_by_score(work: Work, node: Node) -> Iterator[Lesson]:
+    """An AUC for each of many features, by which some are then picked. A bootstrap also takes many, and picks none."""
+    for it in work.analyses_at.get(node, [])[:1]:
+        is_screen = it.fact.purpose == "score" and (count := work.times_called(it)) >= _FEWEST_SCREENED
+        if is_screen and _is_ranked(work, node) and _narrows_a_matrix(work, node):
+            fact = it.fact.model_copy(update={"purpose": "test"})
+            yield Lesson(Seen(fact, it.run, node), sample_ids([fact]) or sample_ids(_same_size(work, it)), count)
 
 
 def _same_size(work: Work, seen: Seen[Analysis]) -> list[Analysis]:

@@ -53,7 +53,8 @@ def roc_direction(work: Work) -> Iterator[Finding]:
         if not re.search(_DIRECTION_GIVEN, f"{sentence.lead} {sentence.text}", re.IGNORECASE):
             yield _reported(sentence, curve)
     if not turned:
-        judged = [(it, roc_fault(it.fact)) for it in (*low, *others)]
+        alone = [it for it in low if work.times_called(it) == 1]  # in a screen of many genes, half point downwards
+        judged = [(it, roc_fault(it.fact)) for it in (*alone, *others)]
         yield from work.findings("roc_direction", judged)
 
 

@@ -15,6 +15,7 @@ from sci_mcp.evidence.review.subject import case_for
 from sci_mcp.record.sight import Sight
 
 _ROOM = 17_000
+_FEW_CLAIMS = 20  # of more than these, the computed ones are only counted
 _NEVER_CHECKED = "Whether the design and the conclusions are sound, and any work done outside sci-mcp."
 _STOP = (
     "Stop: this was review round {round}. Do not revise further. Tell the person about each open finding; they can "
@@ -130,7 +131,7 @@ def _fitted(result: dict[str, Any], case: Case) -> dict[str, Any]:
         {"text": it.claim.text[:40], "line": it.claim.line, "label": it.claim.label}
         | ({"from": str(it.claim.binding)[:100]} if it.claim.binding and it.claim.binding.kind != "source" else {})
         for it in case.readings
-        if it.trouble != "unread"
+        if it.trouble != "unread" and (len(case.readings) <= _FEW_CLAIMS or it.claim.label != "computed")
     ]
     return (
         result | {"claims": claims}

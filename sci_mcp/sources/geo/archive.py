@@ -100,7 +100,7 @@ class Archive:
     async def absence(self, accession: Accession) -> SciError | None:
         """Why the file tree lacks a record, as its own page tells it; None if the record is public after all."""
         unlisted = f"GEO has no public files for {accession} (HTTP 404)"
-        hint = "Check the accession with `geo_search`. NCBI also gives a passing 404 at times."
+        hint = "Check the accession, or search for the study by its words. NCBI also gives a passing 404 at times."
         try:
             reply = await self._http.fetch(Request(accession.record_url("brief"), service=_SERVICE))
         except Unavailable:

@@ -48,16 +48,16 @@ def fingerprint(value: Any, depth: int = 2) -> Any:
 
 def _attributes(value: Any) -> dict[str, Any] | None:
     """Of an instance, without running any code of its own."""
+    if isinstance(value, (type, ModuleType, FunctionType)):
+        return None
     try:
-        return (
-            None if isinstance(value, (type, ModuleType, FunctionType)) else object.__getattribute__(value, "__dict__")
-        )
+        return dict(object.__getattribute__(value, "__dict__"))
     except AttributeError:
         return None
 
 
 def _members(value: Any) -> dict[str, Any]:
-    """What a small container, or an instance of the user's own class, holds. An item without a name gets a blank one."""
+    """What a small container, or an instance of the user's own class, holds. An unnamed item gets a blank name."""
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         value = dict(zip(value._fields, value))
     elif type(value) in (tuple, list):

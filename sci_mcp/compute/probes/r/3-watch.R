@@ -131,7 +131,10 @@ watched <- list(
     },
     nomogram = from_fit, calibrate.default = from_fit
   ),
-  pROC = list(roc.default = roc_curve),
+  pROC = list(
+    roc.default = roc_curve,
+    coords.roc = function(frame, result) list(options = as_text(cut_off = if (is.character(frame$x)) frame$x))
+  ),
   caret = list(train.default = function(frame, result) supervised(frame$x, frame$y, method = result$method)),
   boot = list(cv.glm = function(frame, result) supervised(frame$data, frame$glmfit$y)),
   randomForest = list(randomForest.default = function(frame, result) supervised(frame$x, result$y)),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from textwrap import shorten
 
 from sci_mcp.evidence.case import Case, rule
 from sci_mcp.evidence.citations.standing import CheckedSources
@@ -21,7 +22,7 @@ _VERDICTS: dict[str, tuple[str, Level, str, str]] = {
         "citation_not_found",
         "fail",
         "was not found",
-        "Find the real paper with `literature_search`, or remove it.",
+        "Find it with `literature_search`. Otherwise remove it, or say that it could not be verified.",
     ),
     "mismatch": ("citation_mismatch", "fail", "does not match its record", "Cite it as `source_check` gives it."),
     "retracted": ("citation_retracted", "fail", "is retracted", "Remove it, or say that it is retracted."),
@@ -48,7 +49,7 @@ def citations(case: Case) -> Iterator[Finding | Unchecked]:
                 yield Unchecked(f"{citation.text} has no reference or identifier to check.")
                 continue
             name, level, problem, fix = _VERDICTS[standing.state]
-            label = " ".join(citation.text.split())[:120]
+            label = shorten(citation.text, 200, placeholder="…")
             detail = f" {standing.detail[:300]}" if standing.state != "never_checked" and standing.detail else ""
             evidence = [Place(file=document.file, line=citation.line)]
             yield Finding(
