@@ -164,6 +164,8 @@ def _named(language: Language, setting: str, policy: Policy, project: Project | 
 
 
 def _examined(language: Language, executable: Path) -> Installation:
+    if ".." in executable.parts:  # the folders that it passes through are not in the sandbox
+        executable = executable.parent.resolve() / executable.name
     variables = tuple((name, os.environ[name]) for name in ("HOME", *_R_LIBRARY_VARIABLES) if name in os.environ)
     return _examine(language, executable, variables if language == "r" else ())
 

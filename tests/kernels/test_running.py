@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import sys
 
 import pytest
 from PIL import Image
@@ -227,3 +229,9 @@ from concurrent.futures import ThreadPoolExecutor
 write = lambda n: sci.call("artifact_write", path=f"results/t{n}.txt", content="x")["path"]
 list(ThreadPoolExecutor(4).map(write, range(4)))"""
     assert lab.call("run_python", code=code)["result"] == str([f"results/t{n}.txt" for n in range(4)])
+
+
+def test_an_interpreter_can_be_named_by_way_of_another_folder(start, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    python = tmp_path / "elsewhere" / os.path.relpath(sys.executable, tmp_path / "elsewhere")
+    assert start({"compute": {"python": str(python)}}).call("run_python", code="1 + 1")["result"] == "2"
