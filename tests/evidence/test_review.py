@@ -4,6 +4,7 @@ import json
 import os
 import pty
 
+import docx
 import pytest
 
 from tests.conftest import isolate
@@ -129,8 +130,19 @@ def test_only_a_person_with_a_reason_waives_and_only_for_themselves(agent, proje
     assert waive(project, id, "--reason", "sent by post").returncode == 0
     passed = command("review", "--project", project)
     assert passed.exit_code == 0 and "sent by post" in passed.stdout
-    isolate(monkeypatch, tmp_path / "another-home")
-    assert run_command("review", cwd=project).returncode == 1
+    with monkeypatch.context() as patch:
+        isolate(patch, tmp_path / "another-home")
+        assert run_command("review", cwd=project).returncode == 1
+    assert waive(project, id, "--undo").returncode == 0
+    assert command("review", "--project", project).exit_code == 1
+
+
+def test_a_draft_or_a_word_file_can_be_the_subject(agent, project):
+    (document := docx.Document()).add_paragraph(MISSING)
+    document.save(project / "paper.docx")
+    assert [it["rule"] for it in agent.call("review", path="paper.docx")["findings"]] == ["missing_file"]
+    drafted = command("review", "--draft", "-", "--project", project, input=MISSING)
+    assert drafted.exit_code == 1 and "missing_file" in drafted.stdout
 
 
 @pytest.mark.parametrize("evidence", ["results/report.md:1", {"file": "results/report.md", "line": 1}])

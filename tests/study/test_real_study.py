@@ -155,3 +155,14 @@ def test_the_demo_on_the_real_series(geo, project):
     demo = command("demo", "--real", "--project", project, "--policy", geo)
     assert demo.exit_code == 0, demo.output
     assert "simulated" not in demo.stdout.lower() and "22,283 probes by 33 samples, validation, sealed" in demo.stdout
+
+
+def test_fifty_invented_aucs_are_not_taken_from_the_limma_table(study, start, project):
+    shutil.copytree(study.project / "results", project / "results")
+    agent = start()
+    agent.call("run_python", code="import pandas as pd; pd.read_csv('results/deg.csv').to_csv('results/limma.csv')")
+    held = {f"{it:.3f}" for it in pd.read_csv(project / "results/deg.csv")["P.Value"]}
+    invented = [f"{0.503 + n / 101:.3f}" for n in range(50)]
+    assert held >= set(invented)
+    review = agent.call("review", text=" ".join(f"The signature reached an AUC of {it}." for it in invented))
+    assert (review["verdict"], review["digest"]["claims"]) == ("fail", {"unsupported": 50})

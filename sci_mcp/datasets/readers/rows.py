@@ -4,7 +4,6 @@ import csv
 import datetime
 import itertools
 import re
-import warnings
 import zipfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -17,6 +16,7 @@ from sci_mcp.datasets.draft import Reading
 from sci_mcp.datasets.readers.archives import DAMAGE, is_the_systems
 from sci_mcp.datasets.streams import Text, cut_off, decode, too_large
 from sci_mcp.datasets.wording import some
+from sci_mcp.datasets.workbooks import open_workbook
 from sci_mcp.errors import BadData, InvalidInput, did_you_mean
 
 _DELIMITERS = ("\t", ";", ",", "|", " ")
@@ -127,15 +127,12 @@ def _clean(cell: str) -> str:
 
 def workbook(name: str, stream: IO[bytes], reading: Reading) -> Table:
     """The sheet that was asked for, or the largest one that is not hidden."""
-    import openpyxl
-
     with _reading_xlsx(name):
         with zipfile.ZipFile(stream) as archive:
             sizes = {member.filename: member.file_size for member in archive.infolist()}
         if sum(sizes.values()) > reading.limit:
             raise too_large(name, reading.limit)
-        with warnings.catch_warnings(action="ignore"):  # of styles and extensions, which are not read
-            book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        book = open_workbook(name, stream)
     sheets: dict[str, Any] = {sheet.title: sheet for sheet in book.worksheets}
     visible = [title for title, sheet in sheets.items() if sheet.sheet_state == "visible"] or [*sheets]
     if not visible:

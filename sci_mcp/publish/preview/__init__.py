@@ -7,12 +7,10 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 
-from sci_mcp.errors import BadData, TooLarge
+from sci_mcp.errors import BadData
 from sci_mcp.publish.preview import tables, text
 from sci_mcp.publish.preview.subject import Preview, Subject, page_of
 
-_LARGEST_UNPACKED = 1 << 30
-_LARGEST_PARSED_PART = 128 << 20
 _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0", re.DOTALL)
 _PDB = re.compile(r"^(HEADER    |ATOM  [ \d]{5} |HETATM[ \d]{5} )", re.MULTILINE)
 
@@ -92,12 +90,7 @@ def _zip_reader(subject: Subject) -> Callable[[Subject], Preview]:
     subject.stream.seek(0)
     if "word/document.xml" in members:
         return _later("documents", "word")
-    if "xl/workbook.xml" not in members:
-        return partial(_listing, members)
-    held_in_memory = sum(size for name, size in members.items() if not name.startswith("xl/worksheets/"))
-    if sum(members.values()) > _LARGEST_UNPACKED or held_in_memory > _LARGEST_PARSED_PART:
-        raise TooLarge(f"{subject.name} unpacks to {sum(members.values()) >> 20} MB.", "Read it with run_python.")
-    return tables.workbook
+    return tables.workbook if "xl/workbook.xml" in members else partial(_listing, members)
 
 
 def _listing(members: dict[str, int], subject: Subject) -> Preview:

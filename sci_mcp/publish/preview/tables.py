@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from sci_mcp.datasets.workbooks import open_workbook
 from sci_mcp.errors import NotFound, did_you_mean
 from sci_mcp.publish.preview.subject import PAGE_CHARACTERS, Preview, Subject
 from sci_mcp.publish.preview.text import as_text, plain
@@ -16,7 +17,7 @@ _ROWS = 20
 _COLUMNS = 40
 _CELL_CHARACTERS = 120
 _TYPED_ROWS = 200
-_LONGEST_LINE = 16 << 20
+_LONGEST_LINE = _SNIFFED = 16 << 20
 _PARSED_WHOLE = 8 << 20
 _COUNTING_SECONDS = 15
 _MISSING = {"", "na", "nan", "null", "n/a", "#n/a", "none"}
@@ -29,15 +30,15 @@ _TYPES = {
 
 
 def delimited(subject: Subject) -> Preview:
-    lines = list(islice(_lines(subject), 50))
-    if (delimiter := _delimiter_of(lines)) is None:
+    lines = re.split(r"\r\n?|\n", as_text(subject).read(_SNIFFED), maxsplit=50)[:50]
+    if (len(lines) < 3 and sum(map(len, lines)) >= _SNIFFED - 2) or (delimiter := _delimiter_of(lines)) is None:
         return plain(subject)
 
     def rows() -> Iterator[list[str]]:
         yield from (row for row in csv.reader(_lines(subject), delimiter=delimiter) if any(row))
 
     try:
-        first = list(islice(rows(), 50))
+        first = list(islice(rows(), len(lines)))
         width = _usual_width(first)
         above = next(number for number, row in enumerate(first) if len(row) >= max(width - 1, 2))
         header = [""] * (width - len(first[above])) + first[above]  # R leaves out the row names' heading
@@ -88,9 +89,7 @@ def _count(subject: Subject, rows: Iterator[list[str]], above: int) -> Preview:
 
 
 def workbook(subject: Subject) -> Preview:
-    import openpyxl
-
-    book = openpyxl.load_workbook(subject.stream, read_only=True, data_only=True, keep_links=False)
+    book = open_workbook(subject.name, subject.stream)
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     name = subject.sheet or next(iter(sheets))
     if name not in sheets:

@@ -14,6 +14,7 @@ from typing import BinaryIO, cast
 from anyio import to_thread
 
 from sci_mcp.calls import Call
+from sci_mcp.datasets.workbooks import open_workbook
 from sci_mcp.errors import BadData, InvalidInput, TooLarge, did_you_mean
 from sci_mcp.files import open_regular
 from sci_mcp.record.models import FileUse
@@ -39,7 +40,7 @@ async def read_column(call: Call, file: str, column: str | None) -> tuple[list[s
 
 def _values(path: Path, column: str | None) -> list[str]:
     with open_regular(path) as file:
-        rows = _sheet(file) if path.suffix.lower() == ".xlsx" else _delimited(file)
+        rows = _sheet(path.name, file) if path.suffix.lower() == ".xlsx" else _delimited(file)
         header = [cell.strip() for cell in next(rows, [])]
         where, values = _place(path.name, header, column), []
         if column is None and header and not _HEADING.fullmatch(header[0].lower()):
@@ -78,11 +79,9 @@ def _delimited(file: io.BufferedReader) -> Iterator[list[str]]:
         yield from csv.reader(chain([first], lines), delimiter=delimiter)
 
 
-def _sheet(file: BinaryIO) -> Iterator[list[str]]:
-    from openpyxl import load_workbook
-
+def _sheet(name: str, file: BinaryIO) -> Iterator[list[str]]:
     try:
-        sheet = load_workbook(file, read_only=True, data_only=True).worksheets[0]
+        sheet = open_workbook(name, file).worksheets[0]
     except (KeyError, IndexError, ValueError):
         raise zipfile.BadZipFile("it is not a workbook") from None
     for row in sheet.iter_rows(values_only=True):
