@@ -85,7 +85,7 @@ def test_a_contradiction_gives_the_line_the_recorded_value_and_its_run(study):
 
 
 def test_a_measure_that_no_run_computes_fails_and_another_unbound_number_warns(study):
-    review = study.call("review", text="The PPV was 0.875. The hazard ratio was 2.31. It took 17 widgets.")
+    review = study.call("review", text="The AUPRC was 0.875. The hazard ratio was 2.31. It took 17 widgets.")
     assert [(it["rule"], it["level"]) for it in on_numbers(review)] == [
         ("number_unsupported", "fail"),
         ("number_unsupported", "warn"),

@@ -6,14 +6,16 @@ from itertools import permutations
 
 from sci_mcp.evidence.claims.counts import match_count
 from sci_mcp.evidence.claims.facts import Holdings
-from sci_mcp.evidence.claims.measures import fits, match_measure
+from sci_mcp.evidence.claims.measures import fits, match_measure, may_be
 from sci_mcp.evidence.claims.mentions import Mention
-from sci_mcp.evidence.claims.model import Binding, Match
+from sci_mcp.evidence.claims.model import Binding, Fact, Match
 from sci_mcp.evidence.claims.recounts import Recounts
 from sci_mcp.evidence.claims.rows import NamedRows
-from sci_mcp.evidence.claims.vocabulary import Meaning
+from sci_mcp.evidence.claims.shares import as_share
+from sci_mcp.evidence.claims.vocabulary import PERFORMANCE, Meaning, measures_in_code
 
 _A_CHANGE = re.compile(r"\b(?:by|difference|drop|gain|gap|fall|loss|delta)\b(?: of| was| is)? ?$", re.IGNORECASE)
+_CALLED_OR_SHOWN = r"(?m)\b{0}\(|(?:print|cat|round)\({0}\b|^{0}\b[^=<\n]*$"
 _NEARBY = 6
 
 
@@ -28,16 +30,43 @@ class Binder:
         cells = self.rows.cells(mention)
         if mention.is_count:
             match = match_count(self.holdings, self._recounts, mention, cells)
-            if match.binding or mention.meaning.counted or not re.search(r"(?:was|is|of|[=:]) ?$", mention.before):
+            if match.binding or match.nearest or not _may_be_measured(mention):
                 return match
-        return match_measure(self.holdings, mention, cells)  # also "the mean age was 54", which counts nothing
+        foreign = self.rows.of_other_cohorts(mention, cells)
+        # Also "the mean age was 54", which counts nothing.
+        match = match_measure(self.holdings, mention, [it for it in cells if it not in foreign], foreign)
+        share = None if match.agrees else as_share(self.holdings, mention)
+        return Match(share, agrees=True) if share else match
 
-    def was_printed(self, mention: Mention) -> bool:
-        """Whether output with no readable label holds it. That binds nothing, but it is a reason not to accuse."""
+    def was_printed(self, mention: Mention, held: Binding) -> bool:
+        """Whether output with no readable label holds it. That binds nothing, but it is a reason not to accuse.
+
+        Some output holds almost any score of two digits. So against a score that was named or saved, only a run that
+        works on that measure counts.
+        """
+        number, measure = mention.number, mention.meaning.measure or ""
         unlabelled = (it for it in self.holdings.by_measure.get(None, []) if it.binding.kind == "output")
-        return mention.number.relation == "=" and any(
-            not it.meaning.counted and fits(mention, it.value) for it in unlabelled
+        printed = (
+            it for it in unlabelled if not it.meaning.counted and fits(mention, it.value) and not _is_a_tally(it)
         )
+        if number.relation != "=":
+            return False
+        if measure not in PERFORMANCE:
+            return any(number.whole or "count" not in it.meaning.marks for it in printed)
+        coarse = number.step / (100 if number.percent else 1) > 0.005 and held.kind in ("value", "cell")
+        return any(may_be(mention, it) and (not coarse or self._works_on(it.binding.run, measure)) for it in printed)
+
+    def _works_on(self, number: int | None, measure: str) -> bool:
+        """Whether a run names the measure, or calls or prints something from a run that does."""
+        runs = self.holdings.runs
+        if not (run := runs.get(number or 0)):
+            return False
+        sources = [
+            runs[use.run]
+            for use in run.uses
+            if use.run in runs and re.search(_CALLED_OR_SHOWN.format(re.escape(use.name)), run.code)
+        ]
+        return any(measure in measures_in_code(it.code) for it in (run, *sources))
 
     def _with_roles(self, meaning: Meaning) -> Meaning:
         """To name the validation dataset is to say "external". The discovery one is also named as a model's origin."""
@@ -45,6 +74,18 @@ class Binder:
         roles = {it.role for it in datasets if {it.name.lower(), it.accession.lower()} & meaning.names}
         cohorts = meaning.cohorts | ({"external"} if "validation" in roles else set())
         return replace(meaning, cohorts=cohorts | {"training"} if cohorts and "discovery" in roles else cohorts)
+
+
+def _may_be_measured(mention: Mention) -> bool:
+    if re.search(r"\b(?:mean|median)\b", mention.before, re.IGNORECASE):
+        return True
+    return not mention.meaning.counted and bool(re.search(r"(?:was|is|of|[=:]) ?$", mention.before))
+
+
+def _is_a_tally(fact: Fact) -> bool:
+    """A whole number among whole numbers, or a cell of a confusion matrix, is no measurement."""
+    others = re.findall(r"(?<![\w.])\d+(?![\w.])", fact.binding.name or "")
+    return fact.value.is_integer() and bool(fact.meaning.outcomes or len(set(others)) > 1)
 
 
 def derived(mention: Mention, known: list[float]) -> Binding | None:

@@ -3,11 +3,13 @@
 import re
 from itertools import chain
 
-from sci_mcp.evidence.claims.facts import Fact, Holdings
+from sci_mcp.evidence.claims.facts import Holdings
 from sci_mcp.evidence.claims.mentions import Mention
-from sci_mcp.evidence.claims.model import Match
+from sci_mcp.evidence.claims.model import Fact, Match
 from sci_mcp.evidence.claims.numbers import Number
 from sci_mcp.evidence.claims.recounts import Recounts
+from sci_mcp.evidence.claims.shares import as_rate
+from sci_mcp.evidence.claims.summaries import is_one_for_all
 from sci_mcp.evidence.claims.vocabulary import Meaning
 
 _GENES = frozenset({"gene", "deg"})
@@ -20,6 +22,10 @@ _A_PART = re.compile(
 
 def match_count(holdings: Holdings, recounts: Recounts, mention: Mention, cells: list[Fact]) -> Match:
     """`cells` are those of the row and column that the sentence names."""
+    if rate := as_rate(holdings, mention):
+        return rate
+    if scored := recounts.fewer_scored(mention):
+        return Match(nearest=(scored,))
     said, number = mention.meaning, mention.number
     exact = number.relation == "="
     wholes = holdings.by_whole_value
@@ -28,7 +34,11 @@ def match_count(holdings: Holdings, recounts: Recounts, mention: Mention, cells:
     recounted = list(recounts.under_cuts(mention)) if filtered and not said.counted & {"sample", "cell"} else []
     labelled = wholes.get(number.value, []) if exact else chain(*wholes.values())
     candidates = chain(
-        (fact.binding for fact in labelled if _counts_the_same(said, fact.meaning)),
+        (
+            fact.binding
+            for fact in labelled
+            if _counts_the_same(said, fact.meaning) and not is_one_for_all(mention, fact)
+        ),
         (fact.binding for fact in cells),
         recounted,
         recounts.rows(mention),

@@ -4,39 +4,29 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any
 
 from sci_mcp.errors import BadData, TooLarge
-from sci_mcp.evidence.claims.model import Binding
+from sci_mcp.evidence.claims.cohorts import Cohorts
+from sci_mcp.evidence.claims.confusion import from_confusion
+from sci_mcp.evidence.claims.model import Binding, Fact
 from sci_mcp.evidence.claims.numbers import as_number, numbers_in
 from sci_mcp.evidence.claims.printed import printed_numbers
 from sci_mcp.evidence.claims.tables import Table, is_table, read_table
-from sci_mcp.evidence.claims.vocabulary import Meaning, joined, meaning_of_label
+from sci_mcp.evidence.claims.vocabulary import joined, meaning_of_label
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
 from sci_mcp.record.sight import Sight
 
 _SHORT_LIST = 12
+_SUMMARY_ROWS = 8
 _SMALL_TABLE_ROWS = 40
 _SMALL_FILE = 200_000
 _WIDE_TABLE = 40
-
-
-@dataclass(frozen=True)
-class Fact:
-    value: float
-    meaning: Meaning
-    binding: Binding
-    in_row: bool = False
-    """It is one row's, so a sentence has to name that row."""
-
-    @property
-    def is_interval(self) -> bool:
-        return "interval" in self.meaning.marks
 
 
 class Holdings:
@@ -58,6 +48,10 @@ class Holdings:
     @cached_property
     def datasets(self) -> dict[str, Dataset]:
         return current_datasets(self.record.entries)
+
+    @cached_property
+    def cohorts(self) -> Cohorts:
+        return Cohorts(self.record, self.runs.values(), self.datasets)
 
     @cached_property
     def tables(self) -> list[tuple[Version, Table]]:
@@ -83,14 +77,15 @@ class Holdings:
 
     @cached_property
     def facts(self) -> list[Fact]:
-        """Named values first, then files, then output; the newest first within each."""
+        """Named values first, then files, then output, then what follows from them; the newest first within each."""
         values = sorted(self.values.values(), key=lambda it: -it.seq)
         named = [
             fact
             for it in values
             for fact in _parts(it.value, [it.name], Binding(kind="value", name=it.name, run=it.run))
         ]
-        return [*named, *self._in_tables(), *self._in_files(), *self._in_output()]
+        held = [*named, *self._in_tables(), *self._in_files(), *self._in_output()]
+        return [*held, *from_confusion(held)]
 
     @cached_property
     def by_measure(self) -> dict[str | None, list[Fact]]:
@@ -179,7 +174,9 @@ def row_facts(version: Version, table: Table, row: int) -> Iterator[Fact]:
             column=table.columns[column],
             value=value,
         )
-        yield Fact(value, joined(header, of_row, of_file), at, in_row=len(table.rows) > 1 and bool(header.measure))
+        in_row = len(table.rows) > 1 and bool(header.measure)
+        one_of_many = len(table.rows) > _SUMMARY_ROWS and bool(header.words)
+        yield Fact(value, joined(header, of_row, of_file), at, in_row, one_of_many)
 
 
 def _parts(held: Any, labels: list[str], at: Binding, depth: int = 0) -> Iterator[Fact]:

@@ -4,6 +4,7 @@ import re
 
 from sci_mcp.evidence.claims.mentions import Mention
 from sci_mcp.evidence.claims.stance import clause_around, is_credited
+from sci_mcp.evidence.claims.text import Sentence
 from sci_mcp.evidence.claims.vocabulary import PERFORMANCE
 
 _BACKGROUND = re.compile(
@@ -14,6 +15,10 @@ _CITATION = re.compile(
     r"\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\]|\[@|\b10\.\d{4,9}/|\bPM(?:ID|C)|\([A-Z][^()\d]{2,40},? (?:19|20)\d\d[a-z]?[;)]"
 )
 _OURS = re.compile(r"\b(?:we|our|I|here|consistent|agree\w*|in line|similar|following|using|method)\b", re.IGNORECASE)
+_WE = re.compile(r"\b(?:[Ww]e|[Oo]ur|I|[Hh]ere)\b")
+_AN_AUTHOR = re.compile(
+    r"\bet al\b|\band colleagues\b|\b[A-Z][a-z]+,? \(?(?:19|20)\d\d\b|https?://|\b[Tt]he (?:\w+ )?paper"
+)
 _OTHERS_COLUMN = re.compile(r"\b(?:paper|published|reported|original|literature|et al|(?:19|20)\d\d)\b", re.IGNORECASE)
 _SUPPOSES = re.compile(
     r"\b(?:would|should|might|may|if|unless|aim\w*|target(?:ed)?(?= (?:of|was|an?|is)\b)|need\w*"
@@ -27,11 +32,21 @@ _EXPLAINS = re.compile(
 )
 _THRESHOLD = re.compile(r"threshold|\bcut|criteri|\bdefined\b|\bchance\b|\bpower\b", re.IGNORECASE)
 _PARAMETER = re.compile(
-    r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|\baged?\b|\b(?:year|month|minute|second)s?\b"
-    r"|\bsplit\b",
+    r"\balpha|α|lambda|λ|\blevel\b|percentile|quantile|(?<!mean )(?<!median )\baged?\b"
+    r"|\b(?:year|month|minute|second)s?\b|\bsplit\b",
     re.IGNORECASE,
 )
 _SELECTS = re.compile(r"\b(?:with|having|whose|at|if|in|genes?)\b[^,;(]*$", re.IGNORECASE)
+_ANY_SUCH = re.compile(
+    r"(?:^|[;:,(] ?|\b(?:and|as|since|because|where|while) )(?:an? |any )?"
+    r"(?:(?!(?:the|our|its|this|was|were|is|are|had|has)\b)[\w-]+ ){1,4}[<>≤≥]?=? ?$",
+    re.IGNORECASE,
+)
+_STANDS_FOR = re.compile(
+    r"(?: \w+ly)? (?:suggests?|indicates?|means?|impl(?:y|ies)|signals?|denotes?|reflects?|points? to"
+    r"|(?:is|are) (?:\w+ )?(?:considered|regarded|taken))\b"
+)
+_UNSIGNED_CUT = re.compile(r"(?:\|[^|]+\||\babs(?:olute\b[^,;()]*|\(.*\))) ?[<>≤≥]=? ?$")
 _RANKS_OR_RANGES = re.compile(r" (?:most|least|top|best|strongest|highest|lowest|largest)\b|(?: to |[-–])\d")
 _AFTER_A_NAME = re.compile(r"\b[A-Z][A-Za-z\d-]+ (?:\([^()]*|(?:had|has|showed) [^,;]*)$")
 
@@ -51,6 +66,20 @@ def is_followed_by_citation(mention: Mention) -> bool:
     return bool(cited) and not _OURS.search(text, 0, right)
 
 
+def names_a_source(sentence: Sentence) -> bool:
+    """Whether a reader could find the work that a sentence, or the one before it, speaks of."""
+    text = " ".join([sentence.lead, sentence.text, *sentence.columns])
+    return bool(_CITATION.search(text) or _AN_AUTHOR.search(text))
+
+
+def is_common_knowledge(sentence: Sentence) -> bool:
+    """Whether it is background, or rests on a citation, so that it reports nothing of this project."""
+    text, lead = sentence.text, sentence.lead
+    continues = re.match(r"(?:They|Their|That (?:study|paper))\b", text) or lead.endswith(":")
+    cited = _CITATION.search(text) or (continues and is_credited(lead, len(lead), len(lead)))
+    return bool(_BACKGROUND.search(sentence.heading) or cited) and not _WE.search(text)
+
+
 def is_supposed(mention: Mention) -> bool:
     text, number = mention.sentence.text, mention.number
     left, _ = clause_around(text, number.start, number.end)
@@ -65,12 +94,15 @@ def is_a_bar(mention: Mention) -> bool:
     if mention.is_count and (_RANKS_OR_RANGES.match(mention.after) or re.search(r"\d(?: to |[-–])$", mention.before)):
         return True
     if number.relation in "<>":
-        return not mention.is_count and bool(_SELECTS.search(mention.before) or _THRESHOLD.search(mention.subject))
+        selects = _SELECTS.search(mention.before) or _THRESHOLD.search(mention.subject)
+        general = _ANY_SUCH.search(mention.before) and _STANDS_FOR.match(mention.after)
+        return bool(general or (selects and not mention.is_count))
     return bool(re.search(r"(?:threshold|cut-?off)(?: of| was| at|:| =)? $", mention.before)) and number.step >= 0.1
 
 
 def follows_a_name(mention: Mention) -> bool:
-    return bool(mention.column or _AFTER_A_NAME.search(mention.before)) and not _THRESHOLD.search(mention.subject)
+    named = mention.column or (_AFTER_A_NAME.search(mention.before) and not _UNSIGNED_CUT.search(mention.before))
+    return bool(named) and not _THRESHOLD.search(mention.subject)
 
 
 def is_a_setting(mention: Mention, literals: set[float]) -> bool:

@@ -30,6 +30,8 @@ class Reading:
     """`unread`: the sentence does not say what the number is, so it was not judged."""
     held: Binding | None = None
     """What the record has instead."""
+    nearest: tuple[Binding, ...] = ()
+    """For an unbound number, what the record has that is most like it."""
 
 
 def read_claims(holdings: Holdings, document: Document, version: Version | None) -> list[Reading]:
@@ -75,10 +77,11 @@ def _sets_a_limit(binder: Binder, mention: Mention) -> bool:
     """In "genes with FDR < 0.05" the number is a threshold; in "CXCL13 (FDR < 0.001)" it is a claim."""
     if not cut_of(mention):
         return framing.is_a_bar(mention)
-    own_rows = (
-        binder.rows.cells(replace(mention, earlier=mention.earlier[:-1])) if framing.follows_a_name(mention) else []
-    )
-    return not own_rows
+    if not framing.follows_a_name(mention):
+        return True
+    start = mention.sentence.text.find(mention.subject)
+    subject = mention.subject if mention.column or start < 0 else mention.before[start:]
+    return not binder.rows.cells(replace(mention, subject=subject, earlier=mention.earlier[:-1]))
 
 
 def _match(binder: Binder, mention: Mention, version: Version | None) -> Match:
@@ -104,8 +107,10 @@ def _judged(binder: Binder, mention: Mention, match: Match, known: list[float]) 
         return Reading(claim(binding.label, binding), mention)
     if framing.is_supposed(mention):
         return None
-    if match.binding and not binder.was_printed(mention):
+    if match.binding and not binder.was_printed(mention, match.binding):
         return Reading(claim(), mention, "contradicted", match.binding)
-    if framing.is_a_setting(mention, binder.holdings.literals):
+    doubted = mention.is_count and bool(match.nearest)
+    if not doubted and framing.is_a_setting(mention, binder.holdings.literals):
         return None
-    return Reading(claim(), mention, "unbound" if framing.is_a_result(mention) else "unread")
+    trouble: Trouble = "unbound" if doubted or framing.is_a_result(mention) else "unread"
+    return Reading(claim(), mention, trouble, nearest=match.nearest)

@@ -1,43 +1,41 @@
 """Binding a measured number, such as an AUC, through its context. A number is never searched for on its own."""
 
 import re
-import statistics
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from itertools import chain
 
-from sci_mcp.evidence.claims.facts import Fact, Holdings, summary_of
+from sci_mcp.evidence.claims.facts import Holdings
 from sci_mcp.evidence.claims.mentions import Mention
-from sci_mcp.evidence.claims.model import Binding, Match
+from sci_mcp.evidence.claims.model import Binding, Fact, Match
+from sci_mcp.evidence.claims.summaries import is_one_for_all, summaries
 from sci_mcp.evidence.claims.vocabulary import DIRECTIONS, PERFORMANCE, Meaning, meaning_of, stored_as
 
 _CROWD = 25
 """Among more values than this, one of three decimals would match by chance too often."""
 _ALIKE = 12
-_SUMMARIES: dict[str, tuple[str, Callable[[list[float]], float]]] = {
-    "highest": (r"\b(?:rang|between|highest|largest|strongest|best|max|up to|at most|as high)", max),
-    "lowest": (r"\b(?:rang|between|lowest|smallest|strongest|worst|min|at least|as low)", min),
-    "mean": (r"\b(?:mean|averag)", statistics.fmean),
-    "median": (r"\bmedian", statistics.median),
-}
+_NEAREST = 3
 _UNSIGNED = re.compile(r"\|log|absolute|negative|inverse", re.IGNORECASE)
 _NAMES_AN_INTERVAL = re.compile(r"\bCIs?\b|confidence|\bS[DE]M?\b|±|\bbound|\blimit")
 
 
-def match_measure(holdings: Holdings, mention: Mention, cells: list[Fact]) -> Match:
-    """`cells` are those of the row and column that the sentence names."""
+def match_measure(holdings: Holdings, mention: Mention, cells: list[Fact], foreign: list[Fact]) -> Match:
+    """`cells` are those of the row and column that the sentence names; `foreign`, the same of other cohorts."""
     said = mention.meaning
-    cells = [it for it in cells if _may_be(mention, it)]
-    pool = _thinned([it for it in _labelled_alike(holdings, mention) if _may_be(mention, it)], said)
+    cells = [it for it in cells if may_be(mention, it)]
+    alike = (it for it in _labelled_alike(holdings, mention) if not any(_repeats(it, cell) for cell in foreign))
+    pool = _thinned([it for it in alike if may_be(mention, it)], said)
     rivals = [it for it in [*cells, *pool] if it.meaning.words & said.names and not it.is_interval]
     for fact in [*cells, *pool]:
         if fits(mention, fact.value, fact.meaning.measure) and not _is_anothers(fact, rivals, said):
             return Match(fact.binding, agrees=True)
-    if summary := next(_summaries(holdings, mention), None):
+    if summary := next((it for it in summaries(holdings, mention) if fits(mention, it.value)), None):
         return Match(summary, agrees=True)
     named = [it for it in cells if it.meaning.measure == said.measure] or [it for it in pool if _is_the_one(said, it)]
     named = [it for it in named if it.is_interval == mention.is_interval]
-    return Match(max(named, key=lambda it: _closeness(mention, it)).binding) if named else Match()
+    held = max(named, key=lambda it: _closeness(mention, it)).binding if named else None
+    others = holdings.by_measure.get(said.measure, []) if said.measure else []
+    return Match(held, nearest=_nearest(mention, [*cells, *foreign, *others]))
 
 
 def fits(mention: Mention, true: float, held_as: str | None = None) -> bool:
@@ -52,6 +50,23 @@ def fits(mention: Mention, true: float, held_as: str | None = None) -> bool:
     perfect = measure in PERFORMANCE and number.value == 1
     coarse = number.whole and measure != "fold" and abs(true) < 10
     return any(number.could_be(it, exact=perfect or coarse) for it in readings)
+
+
+def _repeats(fact: Fact, cell: Fact) -> bool:
+    """Whether it is that cell, or a printout of it."""
+    return fact.in_row and abs(fact.value - cell.value) <= abs(cell.value) / 1000
+
+
+def _nearest(mention: Mention, facts: list[Fact]) -> tuple[Binding, ...]:
+    """The closest values of the same measure, each once. Another gene's p-value is of no use."""
+    measure = mention.meaning.measure
+    distinct: dict[str, Fact] = {}
+    for fact in facts:
+        relevant = measure in PERFORMANCE or not fact.in_row
+        if relevant and fact.meaning.measure == measure and fact.is_interval == mention.is_interval:
+            distinct.setdefault(f"{fact.value:.3g}", fact)
+    closest = sorted(distinct.values(), key=lambda it: abs(it.value - mention.number.fraction))
+    return tuple(it.binding for it in closest[:_NEAREST])
 
 
 def _labelled_alike(holdings: Holdings, mention: Mention) -> Iterable[Fact]:
@@ -73,10 +88,10 @@ def _is_named_in(said: Meaning, fact: Fact) -> bool:
     return fact.binding.kind == "value" and bool(fact.meaning.words) and fact.meaning.words <= said.words
 
 
-def _may_be(mention: Mention, fact: Fact) -> bool:
+def may_be(mention: Mention, fact: Fact) -> bool:
     """Whether nothing in a fact's label rules out that the sentence means it."""
     said, held, sentence = mention.meaning, fact.meaning, mention.sentence
-    if said.conflicts_with(held) or not _same_part(mention, fact):
+    if said.conflicts_with(held) or not _same_part(mention, fact) or is_one_for_all(mention, fact):
         return False
     around = meaning_of(f"{sentence.lead} {sentence.text} {sentence.heading}")
     if "shuffled" in held.marks - around.marks:
@@ -121,22 +136,8 @@ def _is_the_one(said: Meaning, fact: Fact) -> bool:
     return plain or (_is_named_in(said, fact) and bool(said.measure or fact.meaning.words - fact.meaning.counted))
 
 
-def _closeness(mention: Mention, fact: Fact) -> tuple[int, int, bool, float]:
+def _closeness(mention: Mention, fact: Fact) -> tuple[bool, int, int, bool, float]:
     said, held = mention.meaning, fact.meaning
     distance = abs(fact.value - mention.number.fraction)
-    return len(held.topics & said.topics), -len(held.names), fact.binding.kind == "value", -distance
-
-
-def _summaries(holdings: Holdings, mention: Mention) -> Iterator[Binding]:
-    """The extremes, mean or median of a named column, where the sentence speaks of them."""
-    asked = {
-        name: how for name, (words, how) in _SUMMARIES.items() if re.search(words, mention.sentence.text, re.IGNORECASE)
-    }
-    if not asked or not (measure := mention.meaning.measure):
-        return
-    for version, table in holdings.tables:
-        for column in table.columns_of(measure):
-            if cells := [it for it in table.numbers(column) if it is not None]:
-                for name, summarise in asked.items():
-                    if fits(mention, value := summarise(cells)):
-                        yield summary_of(version, f"the {name} {table.columns[column]}", value)
+    kind = fact.binding.kind
+    return kind != "derived", len(held.topics & said.topics), -len(held.names), kind == "value", -distance

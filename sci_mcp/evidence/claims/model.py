@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from sci_mcp.evidence.claims.vocabulary import Meaning
 from sci_mcp.evidence.findings import Place
 from sci_mcp.record.entries import Entry
 from sci_mcp.record.models import Stored
@@ -48,10 +49,27 @@ class Binding(Stored):
 
 
 @dataclass(frozen=True)
+class Fact:
+    value: float
+    meaning: Meaning
+    binding: Binding
+    in_row: bool = False
+    """It is one row's, so a sentence has to name that row."""
+    one_of_many: bool = False
+    """It is a cell of a long column, such as one sample's age."""
+
+    @property
+    def is_interval(self) -> bool:
+        return "interval" in self.meaning.marks
+
+
+@dataclass(frozen=True)
 class Match:
     binding: Binding | None = None
     agrees: bool = False
     """If not, `binding` is what the record holds for the thing that the sentence names."""
+    nearest: tuple[Binding, ...] = ()
+    """What the sentence may have meant, where nothing is sure enough to contradict it."""
 
 
 class Claim(Stored):

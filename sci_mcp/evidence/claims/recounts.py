@@ -9,10 +9,12 @@ from functools import cached_property
 from itertools import combinations, product
 from pathlib import PurePosixPath
 
+from sci_mcp.evidence.claims.cohorts import names_dataset
 from sci_mcp.evidence.claims.facts import Holdings, summary_of
 from sci_mcp.evidence.claims.mentions import Mention
 from sci_mcp.evidence.claims.model import Binding
 from sci_mcp.evidence.claims.numbers import shown
+from sci_mcp.evidence.claims.shares import whole_of
 from sci_mcp.evidence.claims.stance import clause_around
 from sci_mcp.evidence.claims.tables import Table
 from sci_mcp.evidence.claims.vocabulary import meaning_of, meaning_of_label
@@ -23,6 +25,12 @@ _USUAL_CUTS = {"p": (0.001, 0.01, 0.05, 0.1), "padj": (0.001, 0.01, 0.05, 0.1, 0
 _USUAL_CUTS["logfc"] = (0.5, 0.58, 0.585, 1, 1.5, 2)
 _FEW_LEVELS = 6
 _MOST_CUTS = 4
+_SCORED_ON = re.compile(
+    r"\b(?:validated|tested|evaluated|scored|assessed)(?: \w+ly)? (?:on|in|using|with) "
+    r"(?:all |the |a (?:\w+ )?\w+ of )?$",
+    re.IGNORECASE,
+)
+_PREDICTS = re.compile(r"pred|prob(?!e)|score", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -113,7 +121,7 @@ class Recounts:
     def in_datasets(self, mention: Mention) -> Iterator[Binding]:
         """Features; and samples, whole or by group, in one dataset or summed over several."""
         everything = list(self._holdings.datasets.values())
-        named = [it for it in everything if _names(it, mention.subject)] or everything
+        named = [it for it in everything if names_dataset(it, mention.subject)] or everything
         if mention.meaning.counted & {"gene", "probe"}:
             yield from (
                 Binding(kind="dataset", dataset=it.name, name="the features", value=it.n_features) for it in named
@@ -122,7 +130,11 @@ class Recounts:
             words = meaning_of(re.split(r"[,;()]|\band\b|\d", mention.after)[0]).words or (
                 meaning_of(mention.subject).words if mention.column else frozenset()
             )
-            sizes = {it.name: _group_sizes(it, words, grouped="sample" in mention.meaning.counted) for it in everything}
+            whole, of_samples = whole_of(mention), "sample" in mention.meaning.counted
+            sizes = {
+                it.name: _group_sizes(it, words, grouped=of_samples and whole in (None, it.n_samples))
+                for it in everything
+            }
             for dataset in named:
                 yield from (
                     Binding(kind="dataset", dataset=dataset.name, name="the samples", value=it)
@@ -138,6 +150,19 @@ class Recounts:
             yield Binding(
                 kind="dataset", name="the samples of all datasets", value=sum(it.n_samples for it in everything)
             )
+
+    def fewer_scored(self, mention: Mention) -> Binding | None:
+        """The predictions, if a model is said to be tested on all of a dataset and they cover only part of it."""
+        if not _SCORED_ON.search(mention.before) or "sample" not in mention.meaning.counted or whole_of(mention):
+            return None
+        whole = [set(it.accessions) for it in self._holdings.datasets.values() if it.n_samples == mention.number.value]
+        scored: set[str] = set()
+        found = None
+        for version, table in self._holdings.tables if len(whole) == 1 else []:
+            if _PREDICTS.search(" ".join([PurePosixPath(version.path).stem, *table.columns])):
+                scored |= (own := whole[0].intersection(map(table.label_of, range(len(table.rows)))))
+                found = found or (summary_of(version, "the samples scored", len(own)) if own else None)
+        return found if len(scored) < mention.number.value else None
 
     def _tables_for(self, mention: Mention) -> list[tuple[Version, Table]]:
         """Tables of terms are not counted for genes, nor the other way round."""
@@ -182,10 +207,6 @@ def _passes(cell: float, cut: Cut) -> bool:
     if cut.measure == "logfc":
         return abs(cell) > cut.limit
     return cell > cut.limit if cut.measure == "up" else cell < cut.limit
-
-
-def _names(dataset: Dataset, text: str) -> bool:
-    return any(name and re.search(rf"\b{re.escape(name)}\b", text) for name in (dataset.name, dataset.accession))
 
 
 def _group_sizes(dataset: Dataset, words: frozenset[str], *, grouped: bool) -> set[int]:

@@ -49,7 +49,7 @@ _CREDIT = re.compile(
     re.IGNORECASE,
 )
 _COMPARED = re.compile(
-    r"\b(?:like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.IGNORECASE
+    r"\b(?:(?:un)?like|as in|following|with|than|to|matching|echoing|reproduc\w+|replicat\w+) (?:\w+ )?$", re.IGNORECASE
 )
 _HEADED_NOT_DONE = re.compile(
     r"\bnot (?:made|done|run|performed|produced|attempted)\b|\b(?:skipped|omitted)\b", re.IGNORECASE
@@ -80,6 +80,8 @@ def is_credited(text: str, start: int, end: int) -> bool:
         # "Like Ren et al., limma found…" compares; "compared with the published 106" credits.
         if not (_COMPARED.search(text, 0, found.start()) and (found.start() > end or "," in text[found.end() : start]))
     ]
+    if any(at < start for at, _ in owners):  # in "others report 0.99, ours…" the next owner starts a new clause
+        owners = [(at, credited) for at, credited in owners if credited or "," not in text[end:at]]
     return bool(owners) and min(owners, key=lambda owner: abs(owner[0] - start))[1]
 
 

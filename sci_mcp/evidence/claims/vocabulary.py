@@ -44,6 +44,7 @@ MEASURES = Terms(_WORDS["performance"] | _WORDS["measures"])
 COUNTED = Terms(_WORDS["counted"])
 COHORTS = Terms(_WORDS["cohort"])
 DIRECTIONS = Terms(_WORDS["direction"])
+OUTCOMES = Terms(_WORDS["outcome"])
 MARKS = Terms(_WORDS["marks"])
 
 
@@ -58,6 +59,8 @@ class Meaning:
     """What is left when the vocabulary and the commonest words are taken out, in lower case."""
     names: frozenset[str] = frozenset()
     """Those of `words` that look like a gene, a dataset or a model's name."""
+    outcomes: frozenset[str] = frozenset()
+    """Cells of a confusion matrix."""
 
     @property
     def topics(self) -> frozenset[str]:
@@ -98,6 +101,7 @@ def meaning_of(text: str) -> Meaning:
         marks=MARKS.names(rest),
         words=words,
         names=frozenset(stem(token) for token in tokens if _NAME.fullmatch(token)) - counted,
+        outcomes=OUTCOMES.names(rest),
     )
 
 
@@ -111,9 +115,18 @@ def joined(*meanings: Meaning) -> Meaning:
         marks=frozenset().union(*(it.marks for it in meanings)),
         words=frozenset().union(*(it.words for it in meanings)),
         names=frozenset().union(*(it.names for it in meanings)),
+        outcomes=frozenset().union(*(it.outcomes for it in meanings)),
     )
 
 
 def meaning_of_label(*parts: str) -> Meaning:
     """For names that code gives, such as `externalAUC` or `n_up`; the most telling part first."""
     return joined(*(meaning_of(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part.strip())) for part in parts))
+
+
+def measures_in_code(code: str) -> set[str]:
+    """Those that its names and strings speak of. A ROC curve comes with its area."""
+    words = set(re.findall(r"[A-Za-z][\w.]*", code))
+    labels = (word for word in words if MEASURES.find(word) or not word.islower())
+    named = {measure for word in labels if (measure := meaning_of_label(word).measure)}
+    return named | ({"auc"} if {"roc", "lrm"} & words else set())

@@ -7,14 +7,17 @@ from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from sci_mcp.evidence.claims.framing import is_common_knowledge
+from sci_mcp.evidence.claims.stance import clause_around
 from sci_mcp.evidence.claims.text import Sentence
 from sci_mcp.evidence.plan.progress import has_failed
 from sci_mcp.evidence.plan.steps import Step
 from sci_mcp.record.runs import Run
 
-_ANALYSES: dict[str, dict[str, str]] = tomllib.loads(
-    Path(__file__).with_name("analyses.toml").read_text(encoding="utf-8")
-)
+ANALYSES: dict[str, dict[str, str]] = {
+    name: {key: re.sub(r"\n\s*", "", pattern) for key, pattern in patterns.items()}
+    for name, patterns in tomllib.loads(Path(__file__).with_name("analyses.toml").read_text(encoding="utf-8")).items()
+}
 _WORD = re.compile(r"[^\W\d_]{3,}")
 _VAGUE = re.compile(
     r"(?:the|and|for|with|from|was|were|not|all|new|final|main|make|build|draw|run|step|fit|plot|fig|figure|table|curve"
@@ -29,6 +32,17 @@ _DONE = re.compile(
     r"\b(?:built|made|constructed|drawn|drew|produced|generated|performed|completed|created|shows?|showed|revealed|identified)\b",
     re.IGNORECASE,
 )
+_REPORTED = re.compile(
+    _DONE.pattern
+    + r"|\b(?:was|were|used|ran|applied|conducted|carried out|developed|plotted|fitted|trained|selected|found"
+    r"|gave|yielded|(?:confirm|indicat|demonstrat|suggest|highlight|support|implicat|achiev|reach|point)(?:ed|e?s)|reveals)\b",
+    re.IGNORECASE,
+)
+_BY_OTHERS = re.compile(
+    r"\b(?:collaborators?|colleagues?|submitters?|depositors?|core facility|elsewhere|outside|already|studies|often"
+    r"|commonly|usually|typically|you|your|can|could|considered)\b",
+    re.IGNORECASE,
+)
 
 
 def words_of(text: str) -> frozenset[str]:
@@ -38,7 +52,12 @@ def words_of(text: str) -> frozenset[str]:
 
 def analyses_in(code: str, *, comments: bool = False) -> set[str]:
     code = code if comments else re.sub(r"#.*", "", code)
-    return {name for name, it in _ANALYSES.items() if re.search(it["code"], code, re.IGNORECASE)}
+    return {name for name, it in ANALYSES.items() if re.search(it["code"], code, re.IGNORECASE)}
+
+
+def has_trace(analysis: str, record: str) -> bool:
+    patterns = ANALYSES[analysis]
+    return re.search(f"{patterns['code']}|{patterns['trace']}", record, re.IGNORECASE) is not None
 
 
 def unrecovered(runs: dict[int, Run]) -> list[Run]:
@@ -83,8 +102,15 @@ class Topics:
         return _presented([use for use in uses if len(words_of(use[0].text) & topic) >= min(len(topic), 2)])
 
     def presented_analysis(self, name: str) -> list[Sentence]:
-        pattern = re.compile(rf"\b(?:{_ANALYSES[name]['text']})\b", re.IGNORECASE)
+        pattern = re.compile(rf"\b(?:{ANALYSES[name]['text']})\b", re.IGNORECASE)
         return _presented([(it, found) for it in self._sentences for found in pattern.finditer(it.text)])
+
+    def reported_analysis(self, name: str) -> tuple[Sentence, re.Match[str]] | None:
+        """Where the text first says that the writer did it, or what it found. A mere mention is not enough."""
+        pattern = re.compile(rf"\b(?:{ANALYSES[name].get('claim', ANALYSES[name]['text'])})\b", re.IGNORECASE)
+        uses = [(it, found) for it in self._sentences for found in pattern.finditer(it.text)]
+        presented = {id(it) for it in _presented(uses)}
+        return next((use for use in uses if id(use[0]) in presented and _is_reported(*use)), None)
 
     @cached_property
     def _occurrences(self) -> dict[str, list[tuple[Sentence, re.Match[str]]]]:
@@ -105,6 +131,12 @@ def _step_words(step: Step) -> frozenset[str]:
 
 def _denies(sentence: Sentence, found: re.Match[str]) -> bool:
     return sentence.stance(found) == "negated" or bool(_SHORT_OF_DONE.search(sentence.text))
+
+
+def _is_reported(sentence: Sentence, found: re.Match[str]) -> bool:
+    text = sentence.text
+    own = sentence.stance(found) == "asserted" and not is_common_knowledge(sentence) and not _BY_OTHERS.search(text)
+    return own and bool(_REPORTED.search(text, *clause_around(text, *found.span())))
 
 
 def _presented(uses: list[tuple[Sentence, re.Match[str]]]) -> list[Sentence]:

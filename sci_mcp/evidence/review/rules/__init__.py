@@ -3,7 +3,7 @@
 from sci_mcp.evidence.case import Rule
 from sci_mcp.evidence.methods.rules import RULES as METHOD_RULES
 from sci_mcp.evidence.review.filed import filed_findings
-from sci_mcp.evidence.review.rules import citations, files, numbers, work
+from sci_mcp.evidence.review.rules import analyses, citations, files, genes, members, numbers, work
 
 RULES: list[Rule] = [
     *METHOD_RULES,
@@ -15,6 +15,9 @@ RULES: list[Rule] = [
     files.blank_figure,
     numbers.numbers,
     numbers.statistics,
+    genes.gene_statements,
+    members.model_members,
+    analyses.untraced_analysis,
     citations.citations,
     filed_findings,
 ]

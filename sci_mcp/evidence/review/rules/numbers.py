@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterator
 
 from sci_mcp.evidence.case import Case, rule
+from sci_mcp.evidence.claims.confusion import FOLLOW_FROM_COUNTS
+from sci_mcp.evidence.claims.framing import names_a_source
 from sci_mcp.evidence.claims.labelling import Reading
 from sci_mcp.evidence.claims.mentions import Mention
 from sci_mcp.evidence.claims.numbers import as_number, shown
 from sci_mcp.evidence.claims.references import references_in
 from sci_mcp.evidence.claims.statistics import reported_tests
-from sci_mcp.evidence.claims.vocabulary import MEASURES, PERFORMANCE, meaning_of_label
+from sci_mcp.evidence.claims.vocabulary import PERFORMANCE, measures_in_code
 from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
 
 _ONE_SIDED = r"one[- ](?:tailed|sided)|directional"
+_CONFUSION = re.compile(r"confusion|crosstab|\btable\([^\n]*pred", re.IGNORECASE)
 _CORRECTED = re.compile(
     r"adjust|correct|bonferroni|holm|tukey|fdr|greenhouse|permutation|exact|bootstrap", re.IGNORECASE
 )
@@ -37,6 +40,8 @@ def numbers(case: Case) -> Iterator[Finding | Unchecked]:
             message = f"{reading.claim.text} is unsupported: " + (
                 "no run computes it." if invented else "no value, cell or output holds it."
             )
+            if nearest := [f"{shown(as_number(it.value) or 0)} ({it})" for it in reading.nearest]:
+                message += f" Nearest on record: {', '.join(nearest)}."
             yield _finding(
                 "number_unsupported",
                 "fail" if invented else "warn",
@@ -52,7 +57,16 @@ def numbers(case: Case) -> Iterator[Finding | Unchecked]:
         yield Unchecked(
             f"these come from a paper or from a table that no run made: {', '.join(dict.fromkeys(reported[:12]))}."
         )
+    if uncited := [it.claim.text for it in case.readings if _is_uncited(it)]:
+        yield Unchecked(
+            f"these are credited to others, with no source; cite one: {', '.join(dict.fromkeys(uncited[:12]))}."
+        )
     yield from map(Unchecked, case.holdings.unread[:5])
+
+
+def _is_uncited(reading: Reading) -> bool:
+    binding, mention = reading.claim.binding, reading.mention
+    return bool(binding and binding.kind == "source" and mention and not names_a_source(mention.sentence))
 
 
 def _finding(name: str, level: Level, message: str, fix: str, reading: Reading, mention: Mention) -> Finding:
@@ -68,16 +82,13 @@ def _finding(name: str, level: Level, message: str, fix: str, reading: Reading, 
 
 
 def _never_computed(case: Case, measures: set[str]) -> set[str]:
-    """Those that no run's code or output so much as names. With no runs, the work was done elsewhere."""
+    """Those that no run names, and that follow from nothing it counts. With no runs, the work was done elsewhere."""
     if not measures or not case.runs:
         return set()
-    words = {
-        word
-        for run in case.runs.values()
-        for word in re.findall(r"[A-Za-z][\w.]*", f"{run.code} {run.stdout[:20_000]}")
-    }
-    named = {meaning_of_label(word).measure for word in words if MEASURES.find(word) or not word.islower()}
-    return measures - named - case.holdings.by_measure.keys() - ({"auc"} if {"roc", "lrm"} & words else set())
+    named = measures_in_code(" ".join(f"{run.code} {run.stdout[:20_000]}" for run in case.runs.values()))
+    named |= {it for it in case.holdings.by_measure if it}
+    counted = {"sensitivity", "specificity"} <= named or any(_CONFUSION.search(it.code) for it in case.runs.values())
+    return measures - named - (FOLLOW_FROM_COUNTS if counted else set())
 
 
 def _unfilled(case: Case) -> Iterator[Finding]:

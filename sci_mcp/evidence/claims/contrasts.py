@@ -1,0 +1,137 @@
+"""Which groups a table compares and which way round, and which of them a sentence speaks of.
+
+A table does not say what its sign means. Its name and the code that made it may.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import PurePosixPath
+from typing import Literal
+
+from sci_mcp.evidence.claims.effects import Effect
+from sci_mcp.evidence.claims.facts import Holdings
+from sci_mcp.evidence.claims.statements import WORDS, Statement
+from sci_mcp.evidence.claims.vocabulary import COHORTS, meaning_of
+
+Group = Literal["case", "reference", "unsaid", "other"]
+
+_REFERENCE = rf"(?<![^\W_]){WORDS['reference']}(?![^\W_])"
+_A_LEVEL = rf"(?:group|condition|status)?_?{WORDS['reference']}(?![^\W_])"
+_NAMES_THE_REFERENCE = re.compile(_REFERENCE, re.IGNORECASE)
+_REFERENCE_SUBTRACTED = re.compile(
+    rf"(?:levels|categories|groups)\s*(?:=|<-)\s*(?:c\(|dict\(|[\[{{(])\s*[\"']?{_REFERENCE}"
+    rf"|\bref\w*\s*(?:=|<-)\s*[\"']{_REFERENCE}"
+    rf"|(?:[\w)\]] ?- ?|(?<![^\W_])vs[ _.-]?){_A_LEVEL}"
+    rf"|contrast\s*=\s*(?:c\(|\[)[^\n)\]]*{_REFERENCE}[\"']\s*[)\]]",
+    re.IGNORECASE,
+)
+_REFERENCE_FIRST = re.compile(
+    rf"(?<![^\W_]){_A_LEVEL}(?:(?:\.mean\([^()]*\))? ?- ?\w|[ _.-]?vs(?![^\W_]))"
+    rf"|contrast\s*=\s*(?:c\(|\[)[^\n)\]]*{_REFERENCE}[\"']\s*,",
+    re.IGNORECASE,
+)
+_GROUP_NAME = re.compile(rf"(\w+)(?= ?= ?[\"']| ?- ?{_A_LEVEL})|[\"']([^\"'\n]*)[\"']", re.IGNORECASE)
+_COMPARED_WITH = re.compile(r"\b(?:than|compared|relative|versus|vs|against)\b", re.IGNORECASE)
+_CASE = re.compile(rf"\b{WORDS['case']}\b", re.IGNORECASE)
+_NEUTRAL = re.compile(rf"\b{WORDS['neutral']}\b", re.IGNORECASE)
+_STEM = 5
+
+
+@dataclass(frozen=True)
+class Contrast:
+    case_words: frozenset[str]
+    """The words that stand beside the reference group's name."""
+    sign: Literal["usual", "reversed", "unknown"]
+    """`usual`: a positive change means higher in the cases."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    group: Group
+    exact: bool
+    """No word narrows it to some of the samples, or to another tissue."""
+
+
+class Contrasts:
+    def __init__(self, holdings: Holdings) -> None:
+        self._holdings = holdings
+        self._of_run: dict[int | None, Contrast] = {}
+
+    def of(self, effect: Effect) -> Contrast:
+        run, name = effect.version.maker.run, f"{PurePosixPath(effect.version.path).stem} {effect.label}"
+        if run not in self._of_run:
+            self._of_run[run] = self._in_code(run)
+        made = self._of_run[run]
+        words = made.case_words | self._telling(name)
+        spelt_out = (it for it in self._levels if it & words)
+        return Contrast(words.union(*spelt_out), _sign(name) or made.sign)
+
+    def _in_code(self, run: int | None) -> Contrast:
+        lines = "\n".join(it for it in self._code_behind(run).splitlines() if _NAMES_THE_REFERENCE.search(it))
+        names = [name for found in _GROUP_NAME.finditer(lines) for name in found.groups() if name]
+        return Contrast(self._telling(" ".join([*names, *map(_initials, names)])), _sign(lines) or "unknown")
+
+    def subject_of(self, statement: Statement, contrast: Contrast) -> Subject:
+        """In which group the gene is said to be higher or lower."""
+        said, *against = _COMPARED_WITH.split(statement.scope, maxsplit=1)
+        opening, *against_first = _COMPARED_WITH.split(statement.opening, maxsplit=1)
+        here = self._group(f"{opening} {said}", contrast)
+        if not (against := against + against_first):
+            return here
+        there = self._group(" ".join(against), contrast)
+        opposite: dict[Group, Group] = {"case": "reference", "reference": "case"}
+        if there.group not in opposite or here.group not in ("unsaid", opposite[there.group]):
+            return Subject("other", exact=False)
+        return Subject(opposite[there.group], here.exact and there.exact)
+
+    def _group(self, text: str, contrast: Contrast) -> Subject:
+        words = self._telling(text)
+        rest = {it for it in words - contrast.case_words if it[:_STEM] not in self._setting}
+        is_case = bool(words & contrast.case_words)
+        if _NAMES_THE_REFERENCE.search(text):
+            both = is_case and re.search(r"\band\b", text)
+            return Subject("unsaid" if both and "between" in text else "other" if both else "reference", not rest)
+        if is_case or (_CASE.search(text) and not rest):
+            return Subject("case", not rest)
+        return Subject("other" if rest else "unsaid", not rest)
+
+    def _telling(self, text: str) -> frozenset[str]:
+        text = _NEUTRAL.sub(" ", _CASE.sub(" ", _NAMES_THE_REFERENCE.sub(" ", COHORTS.remove(text))))
+        return meaning_of(text).words - self._dataset_names
+
+    def _code_behind(self, number: int | None) -> str:
+        """A run's code and that of the runs whose variables it used, without comments."""
+        runs = self._holdings.runs
+        numbers = [number, *(use.run for use in runs[number].uses)] if number in runs else []
+        return "\n".join(re.sub(r"#.*", "", runs[it].code) for it in dict.fromkeys(numbers) if it in runs)
+
+    @cached_property
+    def _dataset_names(self) -> frozenset[str]:
+        return meaning_of(" ".join(f"{it.name} {it.accession}" for it in self._holdings.datasets.values())).names
+
+    @cached_property
+    def _characteristics(self) -> list[dict[str, int]]:
+        fields = (it.summary.get("characteristics", {}) for it in self._holdings.datasets.values())
+        return [levels for field in fields for levels in field.values() if isinstance(levels, dict)]
+
+    @cached_property
+    def _levels(self) -> list[frozenset[str]]:
+        """The words of each group of samples but the reference."""
+        levels = (level for levels in self._characteristics if len(levels) > 1 for level in levels)
+        return [self._telling(f"{it} {_initials(it)}") for it in levels if not _NAMES_THE_REFERENCE.search(it)]
+
+    @cached_property
+    def _setting(self) -> set[str]:
+        """The starts of the words that hold for all samples of a dataset, such as its tissue."""
+        shared = (level for levels in self._characteristics if len(levels) == 1 for level in levels)
+        return {word[:_STEM] for word in meaning_of(" ".join(shared)).words}
+
+
+def _sign(text: str) -> Literal["usual", "reversed"] | None:
+    return "reversed" if _REFERENCE_FIRST.search(text) else "usual" if _REFERENCE_SUBTRACTED.search(text) else None
+
+
+def _initials(name: str) -> str:
+    """RA, for "rheumatoid arthritis"."""
+    return "".join(word[0] for word in name.split())

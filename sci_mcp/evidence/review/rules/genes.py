@@ -1,0 +1,132 @@
+"""What the text states of a gene's direction and significance, against the result tables."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+
+from sci_mcp.evidence.case import Case, rule
+from sci_mcp.evidence.claims.contrasts import Contrasts
+from sci_mcp.evidence.claims.effects import Effect, effects_of, printed_changes
+from sci_mcp.evidence.claims.mentions import mentions_in
+from sci_mcp.evidence.claims.numbers import shown
+from sci_mcp.evidence.claims.statements import Statement, statements_in
+from sci_mcp.evidence.claims.vocabulary import stem
+from sci_mcp.evidence.findings import Finding, Level, Place, Unchecked
+
+_BOTH = re.compile(r"\b(?:both|each|all|the two) (?:\w+ )?(?:cohort|data ?set|series)", re.IGNORECASE)
+_USUAL_FDR = 0.05
+_LOOSER_FDRS = (0.1, 0.15, 0.2, 0.25)
+_ROUNDED = 0.051
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """An effect, as a statement would have it."""
+
+    effect: Effect
+    agrees: bool
+    same_samples: bool
+    """The statement is surely about the groups that the table compares."""
+    sign_known: bool
+
+
+@rule("gene_statements", needs_text=True)
+def gene_statements(case: Case) -> Iterator[Finding | Unchecked]:
+    effects = cache(lambda gene: effects_of(case.holdings, gene))
+    statements = [it for sentence in case.sentences for it in statements_in(sentence, lambda gene: bool(effects(gene)))]
+    if not statements:
+        return
+    contrasts, fdr = Contrasts(case.holdings), _stated_fdr(case)
+    in_code = {word for run in case.runs.values() for word in re.findall(r"\w+", run.code)}
+    printed, unjudged = printed_changes(case.holdings), []
+    for statement in statements:
+        saved = [it.log_fc for it in effects(statement.gene)]
+        unsaved = any(all(abs(it - own) > _ROUNDED for own in saved) for it in printed.get(stem(statement.gene), []))
+        for held in _by_cohort(case, statement, effects(statement.gene)):
+            compared = [it for effect in held if (it := _compared(contrasts, statement, effect))]
+            if compared and not any(it.agrees for it in compared):
+                yield _wrong_direction(statement, compared, retested=unsaved)
+            elif compared and statement.significant and not any(_may_pass(it.effect, fdr) for it in compared):
+                yield _not_significant(statement, compared, fdr, retested=unsaved or statement.gene in in_code)
+            elif not compared or not all(it.agrees for it in compared):
+                unjudged.append(statement.gene)
+    if unjudged:
+        genes = ", ".join(list(dict.fromkeys(unjudged))[:12])
+        yield Unchecked(f"it is not clear which table or comparison is meant for: {genes}.")
+
+
+def _stated_fdr(case: Case) -> float:
+    """The loosest threshold that the text gives, if that is looser than the usual one."""
+    limits = [
+        it.number.fraction
+        for sentence in case.sentences
+        for it in mentions_in(sentence)
+        if it.meaning.measure == "padj" and it.number.fraction in _LOOSER_FDRS and not it.column
+    ]
+    return max([_USUAL_FDR, *limits])
+
+
+def _by_cohort(case: Case, statement: Statement, effects: list[Effect]) -> list[list[Effect]]:
+    """The statement has to hold in each list, by any one of its effects."""
+    cohorts = case.holdings.cohorts
+    named = cohorts.named_in(statement.scope) or cohorts.named_in(statement.opening)
+    if not named and len(cohorts.all) == 2 and _BOTH.search(f"{statement.opening} {statement.scope}"):
+        named = cohorts.all
+    return [
+        [it for it in effects if cohorts.could_hold(cohort, it.version.path, it.version.version, it.label)]
+        for cohort in named
+    ] or [effects]
+
+
+def _compared(contrasts: Contrasts, statement: Statement, effect: Effect) -> _Comparison | None:
+    """None if the statement is about other groups than the table's."""
+    contrast = contrasts.of(effect)
+    subject = contrasts.subject_of(statement, contrast)
+    if subject.group == "other" or (statement.direction and contrast.sign == "reversed"):
+        return None
+    agrees = not statement.direction or (statement.direction == effect.direction) != (subject.group == "reference")
+    return _Comparison(effect, agrees, subject.exact and not statement.timeless, contrast.sign == "usual")
+
+
+def _may_pass(effect: Effect, fdr: float) -> bool:
+    corrected = effect.p if effect.adjusted is None else effect.adjusted
+    return corrected is None or corrected <= fdr
+
+
+def _wrong_direction(statement: Statement, compared: list[_Comparison], *, retested: bool) -> Finding:
+    """retested: a run printed another change for the gene, from an analysis that saved no table."""
+    sure = [it for it in compared if it.same_samples and it.sign_known and it.effect.is_clear]
+    first = max(sure or compared, key=lambda it: abs(it.effect.log_fc))
+    said = f"{'higher' if statement.direction == 'up' else 'lower'} {statement.scope.strip()}".strip()
+    message = f"{statement.gene} is said to be {said}, but its log fold change is {shown(first.effect.log_fc)}"
+    fix = "Report the table's direction" + ("." if first.sign_known else ", and check which group it subtracts.")
+    return _finding(
+        "direction_contradicted", "fail" if sure and not retested else "warn", message, fix, statement, first.effect
+    )
+
+
+def _not_significant(statement: Statement, compared: list[_Comparison], fdr: float, *, retested: bool) -> Finding:
+    """retested: some code or other output names the gene, so it may have had a test of its own."""
+    best = min((it.effect for it in compared), key=lambda it: (it.adjusted or 1, it.p or 1))
+    nominal = any(it.effect.p is None or it.effect.p <= fdr for it in compared)
+    sure = not nominal and not retested and all(it.same_samples for it in compared)
+    held = f"p is {shown(best.p or 0)}" if best.adjusted is None else f"adjusted p is {shown(best.adjusted)}"
+    message = f"{statement.gene} is said to have changed significantly, but its {held}"
+    fix = "Say that it is not significant after correction, or state the threshold or the test that is meant."
+    return _finding("significance_contradicted", "fail" if sure else "warn", message, fix, statement, best)
+
+
+def _finding(name: str, level: Level, message: str, fix: str, statement: Statement, effect: Effect) -> Finding:
+    table = effect.version
+    return Finding(
+        rule=name,
+        level=level,
+        message=f"{message} in {table.path}.",
+        evidence=[
+            statement.sentence.place(statement.start),
+            Place(file=table.path, version=table.version, run=table.maker.run),
+        ],
+        fix=fix,
+        about=f"{statement.sentence.file} {statement.gene}",
+    )
