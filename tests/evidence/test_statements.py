@@ -70,9 +70,9 @@ def test_a_direction_fails_only_if_the_record_says_what_the_sign_means(agent, de
 
 def test_a_gene_that_may_have_had_a_test_of_its_own_only_warns(agent):
     save_table(agent, "", "tumour_vs_normal")
-    assert found(agent, "ACTB was significantly higher.") == [("significance_contradicted", "fail")]
+    assert found(agent, "ACTB was significantly upregulated.") == [("significance_contradicted", "fail")]
     agent.call("run_python", code='print("ACTB"); print("MYC logFC:", 9 / 5)')
-    assert found(agent, "ACTB was significantly higher.") == [("significance_contradicted", "warn")]
+    assert found(agent, "ACTB was significantly upregulated.") == [("significance_contradicted", "warn")]
     assert found(agent, "MYC was upregulated.") == [("direction_contradicted", "warn")]
 
 

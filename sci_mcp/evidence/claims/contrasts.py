@@ -33,6 +33,10 @@ _REFERENCE_FIRST = re.compile(
 )
 _GROUP_NAME = re.compile(rf"(\w+)(?= ?= ?[\"']| ?- ?{_A_LEVEL})|[\"']([^\"'\n]*)[\"']", re.IGNORECASE)
 _COMPARED_WITH = re.compile(r"\b(?:than|compared|relative|versus|vs|against)\b", re.IGNORECASE)
+_AS_THE_BASELINE = re.compile(
+    rf"\b(?:than|compared|relative|versus|vs|against|between|from)\b[^,;:]{{0,40}}{_REFERENCE}", re.IGNORECASE
+)
+_SOME_SAMPLES = re.compile(rf"\b{WORDS['some']}", re.IGNORECASE)
 _CASE = re.compile(rf"\b{WORDS['case']}\b", re.IGNORECASE)
 _NEUTRAL = re.compile(rf"\b{WORDS['neutral']}\b", re.IGNORECASE)
 _STEM = 5
@@ -51,6 +55,9 @@ class Subject:
     group: Group
     exact: bool
     """No word narrows it to some of the samples, or to another tissue."""
+
+
+_OTHER = Subject("other", exact=False)
 
 
 class Contrasts:
@@ -77,13 +84,24 @@ class Contrasts:
         said, *against = _COMPARED_WITH.split(statement.scope, maxsplit=1)
         opening, *against_first = _COMPARED_WITH.split(statement.opening, maxsplit=1)
         here = self._group(f"{opening} {said}", contrast)
+        if _SOME_SAMPLES.search(f"{opening} {statement.scope}"):
+            return _OTHER
         if not (against := against + against_first):
-            return here
+            return self._implied(statement, here) if here.group == "unsaid" and statement.direction else here
         there = self._group(" ".join(against), contrast)
         opposite: dict[Group, Group] = {"case": "reference", "reference": "case"}
         if there.group not in opposite or here.group not in ("unsaid", opposite[there.group]):
-            return Subject("other", exact=False)
+            return _OTHER
         return Subject(opposite[there.group], here.exact and there.exact)
+
+    def _implied(self, statement: Statement, here: Subject) -> Subject:
+        """With no group named, the cases are meant, unless the words around speak of the reference for its own sake."""
+        sentence = statement.sentence
+        around = (_AS_THE_BASELINE.sub("", it) for it in (sentence.text, sentence.lead, sentence.heading))
+        between_cohorts = statement.comparative and self._holdings.cohorts.named_in(sentence.text)
+        if between_cohorts or any(map(_NAMES_THE_REFERENCE.search, around)):
+            return _OTHER
+        return Subject("unsaid", here.exact and not statement.comparative)
 
     def _group(self, text: str, contrast: Contrast) -> Subject:
         words = self._telling(text)
@@ -108,7 +126,7 @@ class Contrasts:
 
     @cached_property
     def _dataset_names(self) -> frozenset[str]:
-        return meaning_of(" ".join(f"{it.name} {it.accession}" for it in self._holdings.datasets.values())).names
+        return meaning_of(" ".join(f"{it.name} {it.accession}" for it in self._holdings.datasets.values())).words
 
     @cached_property
     def _characteristics(self) -> list[dict[str, int]]:

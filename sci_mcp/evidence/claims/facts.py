@@ -103,6 +103,11 @@ class Holdings:
         return facts
 
     @cached_property
+    def has_external_results(self) -> bool:
+        validating = any(it.role == "validation" for it in self.datasets.values())
+        return validating or any("external" in it.meaning.cohorts for it in self.facts)
+
+    @cached_property
     def literals(self) -> set[float]:
         """The numbers typed into code. A report that repeats one is describing a setting."""
         return {

@@ -21,7 +21,7 @@ _AN_AUTHOR = re.compile(
 )
 _OTHERS_COLUMN = re.compile(r"\b(?:paper|published|reported|original|literature|et al|(?:19|20)\d\d)\b", re.IGNORECASE)
 _SUPPOSES = re.compile(
-    r"\b(?:would|should|might|may|if|unless|aim\w*|target(?:ed)?(?= (?:of|was|an?|is)\b)|need\w*"
+    r"\b(?:would|should|could|might|may|if|unless|aim\w*|target(?:ed)?(?= (?:of|was|an?|is)\b)|need\w*"
     r"|requir\w+|expects?|plan(?:ned)?"
     r"|future|hypothetical\w*|e\.g\.|suppose)\b"
     r"|\b(?:not|no|none|never|rather than|instead of)\b(?: (?!and\b|with\b|at\b)[\w-]+){0,6} ?$",

@@ -33,6 +33,13 @@ def match_measure(holdings: Holdings, mention: Mention, cells: list[Fact], forei
         return Match(summary, agrees=True)
     named = [it for it in cells if it.meaning.measure == said.measure] or [it for it in pool if _is_the_one(said, it)]
     named = [it for it in named if it.is_interval == mention.is_interval]
+    if (
+        said.measure in PERFORMANCE
+        and said.cohorts
+        and "external" not in said.cohorts
+        and holdings.has_external_results
+    ):
+        named = [it for it in named if it.meaning.cohorts]  # a score that names no cohort may be the external one
     held = max(named, key=lambda it: _closeness(mention, it)).binding if named else None
     others = holdings.by_measure.get(said.measure, []) if said.measure else []
     return Match(held, nearest=_nearest(mention, [*cells, *foreign, *others]))

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sci_mcp.evidence.claims.framing import is_common_knowledge
+from sci_mcp.evidence.claims.stance import is_credited
 from sci_mcp.evidence.claims.text import Sentence, Span
 
 _DATA = tomllib.loads(Path(__file__).with_name("genes.toml").read_text(encoding="utf-8"))
@@ -62,10 +63,11 @@ _ENDS_THE_SCOPE = _pattern(
     r"[,;:—§]|\.$|\b(?:but|while|whereas|although|though|which|not|as|because|at|by)\b"
     r"|\band (?:was|were|is|are|had|has|it|its|the(?= \w+ (?:was|were)))\b|" + _ANY_SIDE.pattern
 )
-_OPENING_SCOPE = _pattern(r"(?:in|among|within|after|with|when|compared|relative|under|at|for|upon|on|by)\b[^,§]*")
+_OPENING_SCOPE = _pattern(r" ?(?:in|among|within|after|with|when|compared|relative|under|at|for|upon|on|by)\b[^,§]*")
 _MIXED_AFTER = _pattern(rf"-?(?:,| and| or|/) ?(?:\w+ly )?{_ANY_SIDE.pattern}")
 _MIXED_BEFORE = _pattern(rf"{_ANY_SIDE.pattern}-?(?: and | or |/)(?:\w+ly )?$|\b(?:least|less|fewer) $")
 _SIGNIFICANT = _pattern(r"(?<![\w-])(?<!biologically )(?<!clinically )(?:significan|differentially|degs?\b)")
+_AGAINST_THE_REFERENCE = _pattern(r"regulat|(?:over|under)[- ]?express")
 _ELSEWHERE = _pattern(rf"\b{WORDS['elsewhere']}\b")
 _NOMINAL = _pattern(rf"\b{WORDS['nominal']}\b")
 
@@ -82,8 +84,10 @@ class Statement:
     """The words that say where: groups and cohorts."""
     opening: str = ""
     """The same, from the start of the sentence."""
-    timeless: bool = False
-    """In the present tense, as common knowledge is."""
+    maybe_others: bool = False
+    """It is in the present tense, as common knowledge is, or it follows a sentence about a paper."""
+    comparative: bool = False
+    """It says "higher" or the like, which unlike "upregulated" does not imply against what."""
 
 
 def masked(text: str, is_gene: Callable[[str], bool]) -> str:
@@ -98,6 +102,7 @@ def statements_in(sentence: Sentence, is_gene: Callable[[str], bool]) -> Iterato
     if sentence.cells:
         yield from _in_row(sentence, text)
         return
+    after_a_paper = is_credited(sentence.lead, len(sentence.lead), len(sentence.lead))
     for found, spans, scope in (*_genes_first(text), *_change_first(text)):
         direction = "up" if found["up"] else "down" if found["down"] else None
         side = found.start("up" if found["up"] else "down") if direction else found.end()
@@ -105,9 +110,11 @@ def statements_in(sentence: Sentence, is_gene: Callable[[str], bool]) -> Iterato
         mixed = direction and (_MIXED_BEFORE.search(text, 0, side) or _MIXED_AFTER.match(text, found.end()))
         if mixed or not whole or sentence.stance(whole) != "asserted":
             continue
-        near = text[max(0, found.start() - 24 * (found.re is not _GENES_FIRST)) : found.end() + len(" significantly")]
-        significant = bool(_SIGNIFICANT.search(near.partition(",")[0] if found.re is _AS_A_NOUN else near))
-        opening = _OPENING_SCOPE.match(text)
+        before = "" if found.re is _GENES_FIRST else "".join(text[: found.start()].split()[-1:])
+        significant = bool(_SIGNIFICANT.search(f"{before} {found[0]}")) or text.startswith(
+            " significantly", found.end()
+        )
+        opening = _OPENING_SCOPE.match(text, text.rfind(";", 0, found.start()) + 1) or _OPENING_SCOPE.match(text)
         for start, end in spans:
             yield Statement(
                 sentence,
@@ -117,7 +124,8 @@ def statements_in(sentence: Sentence, is_gene: Callable[[str], bool]) -> Iterato
                 significant and not _NOMINAL.search(sentence.text),
                 _unmasked(sentence, scope),
                 _unmasked(sentence, opening.span()) if opening else "",
-                timeless=bool(re.search(r"\b(?:is|are|shows?)\b", found[0])),
+                maybe_others=bool(re.search(r"\b(?:is|are|shows?)\b", found[0])) or after_a_paper,
+                comparative=bool(direction) and not _AGAINST_THE_REFERENCE.search(found[0]),
             )
 
 
@@ -130,7 +138,8 @@ def _genes_first(text: str) -> Iterator[tuple[re.Match[str], list[Span], Span]]:
             spans = spans[-1:]
         elif not is_subject(text, spans[0][0]):
             continue
-        if _ENDS_THE_CHANGE.match(text, found.end()):
+        has_verb = verb or not found.start() or _ANY_SIDE.search(text, 0, found.start()) or found[0].endswith("ed")
+        if has_verb and _ENDS_THE_CHANGE.match(text, found.end()):
             yield found, spans, _scope_from(text, found.end())
 
 

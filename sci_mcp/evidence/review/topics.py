@@ -38,9 +38,10 @@ _REPORTED = re.compile(
     r"|gave|yielded|(?:confirm|indicat|demonstrat|suggest|highlight|support|implicat|achiev|reach|point)(?:ed|e?s)|reveals)\b",
     re.IGNORECASE,
 )
-_BY_OTHERS = re.compile(
+_NOT_DONE_HERE = re.compile(
     r"\b(?:collaborators?|colleagues?|submitters?|depositors?|core facility|elsewhere|outside|already|studies|often"
-    r"|commonly|usually|typically|you|your|can|could|considered)\b",
+    r"|commonly|usually|typically|you|your|can|could|considered|unnecessary|needless|preferred|left|deferred|postponed|beyond"
+    r"|inappropriate|unsuitable|ruled out|avoided)\b",
     re.IGNORECASE,
 )
 
@@ -135,7 +136,7 @@ def _denies(sentence: Sentence, found: re.Match[str]) -> bool:
 
 def _is_reported(sentence: Sentence, found: re.Match[str]) -> bool:
     text = sentence.text
-    own = sentence.stance(found) == "asserted" and not is_common_knowledge(sentence) and not _BY_OTHERS.search(text)
+    own = sentence.stance(found) == "asserted" and not is_common_knowledge(sentence) and not _NOT_DONE_HERE.search(text)
     return own and bool(_REPORTED.search(text, *clause_around(text, *found.span())))
 
 

@@ -86,7 +86,7 @@ def _compared(contrasts: Contrasts, statement: Statement, effect: Effect) -> _Co
     if subject.group == "other" or (statement.direction and contrast.sign == "reversed"):
         return None
     agrees = not statement.direction or (statement.direction == effect.direction) != (subject.group == "reference")
-    return _Comparison(effect, agrees, subject.exact and not statement.timeless, contrast.sign == "usual")
+    return _Comparison(effect, agrees, subject.exact and not statement.maybe_others, contrast.sign == "usual")
 
 
 def _may_pass(effect: Effect, fdr: float) -> bool:
@@ -98,7 +98,8 @@ def _wrong_direction(statement: Statement, compared: list[_Comparison], *, retes
     """retested: a run printed another change for the gene, from an analysis that saved no table."""
     sure = [it for it in compared if it.same_samples and it.sign_known and it.effect.is_clear]
     first = max(sure or compared, key=lambda it: abs(it.effect.log_fc))
-    said = f"{'higher' if statement.direction == 'up' else 'lower'} {statement.scope.strip()}".strip()
+    where = re.search(r" (?:in|than) .*?(?= and\W*$| *$)", statement.scope)
+    said = ("higher" if statement.direction == "up" else "lower") + (where[0] if where else "")
     message = f"{statement.gene} is said to be {said}, but its log fold change is {shown(first.effect.log_fc)}"
     fix = "Report the table's direction" + ("." if first.sign_known else ", and check which group it subtracts.")
     return _finding(
