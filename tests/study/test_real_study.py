@@ -94,7 +94,7 @@ def test_exported_unpacked_elsewhere_and_replayed_offline_it_reproduces_every_ta
     offline = write_policy(tmp_path / "offline.toml", {"network": {"offline": True}})
     replay = command("replay", tmp_path / "elsewhere", "--project", tmp_path / "elsewhere", "--policy", offline)
     assert replay.exit_code == 0, replay.output
-    identical = {line.split()[1] for line in replay.stdout.splitlines() if line.split()[0] == "identical"}
+    identical = {line.split()[1] for line in replay.stdout.splitlines() if line.startswith("  identical")}
     assert identical >= {"results/deg.csv", "results/expression.csv", "results/samples.csv", "results/volcano.png"}
 
 

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from typing import BinaryIO
 from zipfile import BadZipFile
 
+from sci_mcp.datasets.workbooks import open_workbook
 from sci_mcp.errors import BadData, TooLarge
 from sci_mcp.evidence.claims.numbers import as_number
 from sci_mcp.evidence.claims.vocabulary import Meaning, meaning_of_label
@@ -107,9 +108,7 @@ def _delimited(content: bytes) -> list[list[str]]:
 
 
 def _sheet(content: bytes) -> list[list[str]]:
-    from openpyxl import load_workbook
-
-    sheet = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets[0]
+    sheet = open_workbook("The workbook", io.BytesIO(content)).worksheets[0]
     _require_small((sheet.max_row or 0) * (sheet.max_column or 0))
     return [["" if cell is None else str(cell) for cell in row] for row in sheet.iter_rows(values_only=True)]
 
