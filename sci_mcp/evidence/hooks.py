@@ -61,8 +61,10 @@ async def bind(call: Call, version: Version, filled: Filled) -> None:
 async def state_of(call: Call, version: Version) -> dict[str, str]:
     """`state`, and `because` unless it is `completed`: fields for a tool's result."""
     from sci_mcp.evidence.plan.states import States
+    from sci_mcp.evidence.surroundings import lineage_around
 
-    return await to_thread.run_sync(lambda: States(call.record).of(version).fields())
+    states = await to_thread.run_sync(lambda: States(call.record, lineage_around(call.record, version.path)))
+    return (await to_thread.run_sync(states.of, version)).fields()
 
 
 async def plan_summary(call: Call) -> dict[str, Any]:

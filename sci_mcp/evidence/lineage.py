@@ -61,10 +61,14 @@ def node_of(use: FileUse | Version) -> Node:
 class Lineage:
     """Built, and walked, in time linear in the record. Reads the database: use a thread."""
 
-    def __init__(self, record: Record, runs: Iterable[Run] | None = None) -> None:
+    def __init__(
+        self, record: Record, runs: Iterable[Run] | None = None, versions: Iterable[Version] | None = None
+    ) -> None:
+        """Of the whole record, unless a part is given."""
         self.record = record
         self.runs = {run.id: run for run in (record.runs.all() if runs is None else runs)}
-        self.versions = {node_of(version): version for version in record.artifacts.history()}
+        self.versions = {node_of(it): it for it in (record.artifacts.history() if versions is None else versions)}
+        self.is_whole = versions is None
         self.statements: dict[int, list[Statement]] = {}
         self._parents: dict[Node, Edges] = defaultdict(dict)
         self._writers: dict[Node, Edges] = {}

@@ -73,7 +73,7 @@ def _unpacked(text: str) -> Iterator[str]:
         for start in range(4):
             usable = run[start:-1] if len(run[start:]) % 4 == 1 else run[start:]
             with suppress(binascii.Error):
-                yield from _printable(base64.urlsafe_b64decode(usable + "=="))
+                yield from _printable(base64.b64decode(usable.replace("-", "+").replace("_", "/") + "=="))
     for run in _HEX.findall(text):
         for part in (run, run[1:]):
             yield from _printable(bytes.fromhex(part[: len(part) // 2 * 2]))

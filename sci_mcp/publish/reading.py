@@ -9,7 +9,7 @@ from anyio import to_thread
 from sci_mcp.calls import Call
 from sci_mcp.errors import NotFound, did_you_mean
 from sci_mcp.evidence import hooks
-from sci_mcp.evidence.lineage import Lineage
+from sci_mcp.evidence.surroundings import lineage_around
 from sci_mcp.evidence.trace import trace
 from sci_mcp.files import PARTIAL_PREFIX, open_regular
 from sci_mcp.publish.preview import preview
@@ -77,7 +77,7 @@ async def _about(call: Call, artifact: Version, *, brief: bool) -> dict[str, Any
         about["latest_version"] = latest
     if artifact.imported:
         about["imported"] = True
-    lineage = await to_thread.run_sync(lambda: trace(Lineage(call.record), artifact))
+    lineage = await to_thread.run_sync(lambda: trace(lineage_around(call.record, artifact.path), artifact))
     return {**about, "sha256": artifact.sha256, **await hooks.state_of(call, artifact), "lineage": lineage}
 
 

@@ -197,8 +197,10 @@ def _has_ties_only(scores: Floats, labels: list[str]) -> bool:
 
 def _is_penalised(analysis: Analysis) -> bool:
     options = analysis.options
-    if "C" in options:
-        return options.get("penalty") not in ("None", "none") and float(options["C"]) < 1e4
+    if "C" in options or analysis.source == "LogisticRegression.fit":
+        inverse = options.get("C", "deprecated")  # for `alpha`, from scikit-learn 1.10 on
+        strength = float(options.get("alpha", 1)) if inverse == "deprecated" else 1 / float(inverse)
+        return options.get("penalty") not in ("None", "none") and strength > 1e-4
     return analysis.source.endswith("fit_regularized")
 
 

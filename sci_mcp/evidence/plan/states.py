@@ -24,7 +24,7 @@ class States:
     def __init__(self, record: Record, lineage: Lineage | None = None) -> None:
         self.record = record
         self.lineage = lineage or Lineage(record)
-        self.progress = Progress(record, self.lineage.runs.values())
+        self.progress = Progress(record, self.lineage.runs.values() if self.lineage.is_whole else None)
 
     def of(self, subject: Version | Value | Binding) -> Standing:
         return weakest(self.causes_of(subject))
