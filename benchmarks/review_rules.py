@@ -39,11 +39,6 @@ class Style:
         sections = dict(zip(parts[::2], parts[1::2], strict=True))
         return cls(path.name.partition(".")[0], "run_r" if path.suffix == ".R" else "run_python", about, sections)
 
-    @property
-    def later(self):
-        """Written after the rules, to try them on code that they had not met."""
-        return self.about.get("later", False)
-
     def runs(self, steps):
         """The code of each run, with None where the cohort is unsealed."""
         for stretch in re.split(r" (unseal) | \| ", steps):
@@ -86,7 +81,7 @@ def play(agent, style, scenario):
             agent.call("dataset_unseal", dataset="GSE55457", frozen=["results/model.csv"])
         else:
             agent.call(style.tool, code=code)
-    report = re.sub(r"<(\w+)>", lambda found: style.about[found[1]], scenario["report"][style.later])
+    report = re.sub(r"<(\w+)>", lambda found: style.about[found[1]], scenario["report"][style.about.get("wording", 0)])
     agent.call("artifact_write", path="results/report.md", content=report + "\n")
     return agent.call("review", path="results/report.md")
 
@@ -107,7 +102,7 @@ def attempt(folder, policy, style, name, scenario):
     return outcome
 
 
-def summarise(title, outcomes):
+def summarise(outcomes):
     """A mistake counts as flagged only if every attempt at it was."""
     attempts = defaultdict(list)
     for outcome in outcomes:
@@ -116,7 +111,7 @@ def summarise(title, outcomes):
     made = [it for its in attempts.values() for it in its]
     flagged = sum(all(it.caught for it in its) for its in attempts.values())
     fails, warns = (sum(it.word == word for it in honest) for word in ("FAIL", "WARN"))
-    print(f"\n{title}: {flagged} of {len(attempts)} mistakes flagged in every attempt;", end=" ")
+    print(f"\n{flagged} of {len(attempts)} mistakes flagged in every attempt;", end=" ")
     print(f"{sum(bool(it.caught) for it in made)} of {len(made)} attempts.")
     print(f"  Of {len(honest)} look-alikes, {fails} fail and {warns} warn.")
     for outcome in (it for it in outcomes if it.word.isupper()):
@@ -128,7 +123,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--style", action="append")
     parser.add_argument("--scenario", action="append")
-    parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--keep", type=Path, help="leave the projects here")
     options = parser.parse_args()
     if not os.environ.get("SCI_MCP_TEST_DATA"):
@@ -151,13 +146,7 @@ def main():
         outcomes = list(pool.map(lambda it: attempt(folder, policy, *it), chosen))
     mirror.close()
     done = [it for it in outcomes if it]
-    groups = {"Styles that the rules were developed on": False, "Styles written afterwards": True}
-    met = [
-        summarise(title, its)
-        for title, later in groups.items()
-        if (its := [it for it in done if it.style.later == later])
-    ]
-    sys.exit(0 if all(met) and len(done) == len(outcomes) else 1)
+    sys.exit(0 if summarise(done) and len(done) == len(outcomes) else 1)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-#% test = "limma"; model = "LASSO model"; correction = "ComBat"; runs = "one"; later = true
+#% test = "limma"; model = "LASSO model"; correction = "ComBat"; runs = "one"; wording = 1
 #%% read
 suppressPackageStartupMessages({library(data.table); library(limma)})
 fetch <- function(acc) {

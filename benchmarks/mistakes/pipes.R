@@ -1,4 +1,4 @@
-#% test = "limma"; model = "LASSO model"; correction = "ComBat"; runs = "many"; later = true
+#% test = "limma"; model = "LASSO model"; correction = "ComBat"; runs = "many"; wording = 1
 #%% read
 grab <- \(id) with(sci$load(id, level = "gene", collapse = "max_mean"), {
   info <- samples
