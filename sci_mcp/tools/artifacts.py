@@ -37,9 +37,9 @@ class ArtifactRead(Arguments):
     path: str | None = None
     run: int | None = Field(None, description="Read this run's code and log instead.")
     version: int | None = None
-    cursor: str | None = None
+    cursor: str | None = Field(None, description="From the last page, for the next.")
     page: int | None = Field(None, description="Show this PDF page as an image.")
-    sheet: str | None = None
+    sheet: str | None = Field(None, description="Of a workbook.")
 
 
 @tool("reads")

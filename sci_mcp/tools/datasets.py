@@ -30,10 +30,10 @@ async def geo_search(call: Call, args: GeoSearch) -> dict[str, Any]:
 class GeoDownload(Arguments):
     accession: str = Field(description="GSE, GDS, GSM or GPL, or its URL")
     role: Role | None = None
-    platform: str | None = None
+    platform: str | None = Field(None, description="One GPL of a series that has several")
     files: list[str] = Field([], description="Supplementary files: names or globs")
     columns: list[str] = Field([], description="Their value columns")
-    refresh: bool = False
+    refresh: bool = Field(False, description="Ask GEO again, past the cache")
     qc: bool = Field(False, description="Draw distributions and PCA")
 
 
@@ -55,10 +55,10 @@ class DatasetAdd(Arguments):
     samples: str | None = Field(None, description="Sample sheet, joined by id")
     platform: str | None = Field(None, description="Probe annotation file")
     columns: list[str] = Field([], description="Value columns: names or globs")
-    sheet: str | None = None
+    sheet: str | None = Field(None, description="Of a workbook. Default: the largest")
     decimal: Literal[".", ","] | None = None
     samples_in: Literal["columns", "rows"] | None = None
-    qc: bool = False
+    qc: bool = Field(False, description="Draw distributions and PCA")
 
 
 @tool("adds")
