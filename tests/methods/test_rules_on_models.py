@@ -313,3 +313,14 @@ def test_tuning_on_the_cohort_is_told_from_describing_it(lab, code, words):
     lab.r(code)
     messages = [it["message"] for it in lab.review(CLAIM)["findings"]]
     assert (len(messages) == 1 and words in messages[0]) if words else messages == [], messages
+
+
+def test_only_the_last_drawing_of_a_file_counts(lab):
+    need_r()
+    draw = """for (column in c({})) {{
+  png("results/plot.png"); plot.new(); try(points(cars[, column] / 25, cars$dist / 120), silent = TRUE); dev.off()
+}}"""
+    lab.r(draw.format('"sped", "speed"'))
+    assert lab.found("See results/plot.png.", "hidden_failure") is None
+    lab.r(draw.format('"speed", "sped"'))
+    assert lab.level("See results/plot.png.", "hidden_failure") == "fail"

@@ -94,7 +94,7 @@ class CaughtError(Fact):
 
 
 class Figure(Fact):
-    """A figure was finished after an error had been caught."""
+    """A figure of a run that caught an error. `caught` is set if that happened before or while it was drawn."""
 
     kind: ClassVar[str] = "figure"
 

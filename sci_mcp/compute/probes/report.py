@@ -133,7 +133,7 @@ class _Report:
         earlier = self._sent.get("caught", [])[: call.get("caught", 0)]
         caught = options.get("caught") or (earlier[-1]["message"] if earlier else "")
         marks = int(float(options["marks"]))
-        return [Figure(marks=marks, caught=caught, file=options.get("file", ""))] if caught else []
+        return [Figure(marks=marks, caught=caught, file=options.get("file", ""))] if self._sent.get("caught") else []
 
     def _variable(self, variable: dict[str, Any]) -> Iterator[Fact]:
         name = variable["name"]

@@ -16,8 +16,9 @@ _FEWEST_MARKS = 3
 
 
 def hidden_failures(run: Run) -> Iterator[tuple[Figure, FileUse, Fault]]:
-    for figure in facts_of(run, Figure):
-        if figure.marks < _FEWEST_MARKS and (use := _file_of(run, figure)):
+    last_drawn = {use.path: (it, use) for it in facts_of(run, Figure) if (use := _file_of(run, it))}
+    for figure, use in last_drawn.values():
+        if figure.caught and figure.marks < _FEWEST_MARKS:
             message = f"{use.path} shows no data: an error was caught while it was being drawn ({figure.caught})."
             fix = "Mend the error and draw it again, or delete the file and report the step as not done."
             yield figure, use, Fault(message, fix, use.path)

@@ -204,7 +204,7 @@ closing <- function(device) {
   key <- as.character(device)
   state <- devices[[key]]
   devices[[key]] <- NULL
-  if (is.null(state$caught)) return()
+  if (is.null(state$caught) && !length(log$caught)) return()  # after an error, a clean figure may be its retry
   details <- list(options = as_text(marks = sum(state$marks), caught = state$caught))
   log$calls <- c(log$calls, list(c(list(`function` = "dev.off", line = getOption("sci.line")), details)))
 }
