@@ -257,12 +257,12 @@ def _naming(statements: list[Statement], use: FileUse) -> list[int]:
 
 def _writing(statements: list[Statement], use: FileUse, language: str) -> list[int]:
     """The statements that made a file; none if they cannot be told from the rest of the run."""
-    naming = _naming(statements, use)
+    naming, is_figure = _naming(statements, use), use.path.lower().endswith(FIGURE_SUFFIXES)
+    if not any(statements[index].effect for index in naming):  # only its path was put in a variable
+        naming = [] if is_figure else _using(statements, naming)
     if not naming or not all(statements[index].calls for index in naming):
         return []
-    if not any(statements[index].effect for index in naming):
-        return []  # only its path was put in a variable
-    if not use.path.lower().endswith(FIGURE_SUFFIXES):
+    if not is_figure:
         return naming
     # Drawing goes through hidden state: R opens the file first, and matplotlib saves it last.
     drawing = []
@@ -272,6 +272,16 @@ def _writing(statements: list[Statement], use: FileUse, language: str) -> list[i
         if statements[index].effect and not any(_is_file_name(text) for text in statements[index].strings):
             drawing.append(index)
     return [*naming, *drawing]
+
+
+def _using(statements: list[Statement], naming: list[int]) -> list[int]:
+    """The statements that act on a path that others named; none if it is passed on to further variables."""
+    holders: set[str] = set()
+    using = []
+    for index, it in enumerate(statements):
+        using += [index] if holders.intersection(it.reads) else []
+        holders = holders.union(it.writes) if index in naming else holders.difference(it.writes)
+    return using if all(statements[index].effect for index in using) else []
 
 
 def _is_file_name(text: str) -> bool:

@@ -117,12 +117,16 @@ def test_staleness_follows_content_through_every_step(lab):
     assert (state(lab, "results/sum.txt"), state(lab, "results/bar.pdf")) == ("completed", "stale")
 
 
-def test_a_figure_drawn_from_a_variable_goes_stale_with_the_table_saved_from_it(lab):
+@pytest.mark.parametrize(
+    "save",
+    ["write.csv(effects, 'results/effects.csv')", "to <- file.path('results', 'effects.csv')\nwrite.csv(effects, to)"],
+)
+def test_a_figure_drawn_from_a_variable_goes_stale_with_the_table_saved_from_it(lab, save):
     need_r()
-    analyse = "effects <- data.frame(x = sqrt(seq_len({})))\nwrite.csv(effects, 'results/effects.csv')"
+    analyse = "effects <- data.frame(x = sqrt(seq_len({})))\n" + save
     lab.r(analyse.format(9))
     lab.r("png('results/effects.png'); plot(effects$x); dev.off()")
-    lab.r("effects <- round(effects, 2)\nwrite.csv(effects, 'results/effects.csv')")
+    lab.r("effects <- round(effects, 2)\n" + save)
     assert state(lab, "results/effects.png") == "completed"
 
     lab.r("png('results/effects.png'); plot(effects$x); dev.off()")
