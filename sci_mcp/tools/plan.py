@@ -1,11 +1,10 @@
 """The plan of steps."""
 
-from typing import Literal
-
 from anyio import to_thread
 from pydantic import Field
 
 from sci_mcp.calls import Arguments, Call, Result, tool
+from sci_mcp.evidence.plan.steps import State
 
 
 class StepChange(Arguments):
@@ -18,12 +17,7 @@ class StepChange(Arguments):
     outputs: list[str] | None = Field(None, description="Files promised.")
     assumptions: list[str] | None = None
     substitutions: list[str] | None = None
-    state: (
-        Literal[
-            "planned", "completed", "recovered", "substituted", "approximate", "unsupported", "gated", "failed", "stale"
-        ]
-        | None
-    ) = None
+    state: State | None = None
     note: str | None = None
     override: str | None = Field(None, description="Why to run it though gated.")
 
