@@ -56,9 +56,9 @@ class Case:
     def sentences(self) -> list[Sentence]:
         return [sentence for document in self.documents for sentence in document.sentences]
 
-    @cached_property
+    @property
     def lineage(self) -> Lineage:
-        return Lineage(self.record, self.runs.values())
+        return self.holdings.lineage
 
     @cached_property
     def states(self) -> States:

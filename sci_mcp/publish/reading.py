@@ -8,7 +8,7 @@ from anyio import to_thread
 
 from sci_mcp.calls import Call
 from sci_mcp.errors import NotFound, did_you_mean
-from sci_mcp.evidence import hooks
+from sci_mcp.evidence.plan.states import States
 from sci_mcp.evidence.surroundings import lineage_around
 from sci_mcp.evidence.trace import trace
 from sci_mcp.files import PARTIAL_PREFIX, open_regular
@@ -37,7 +37,7 @@ async def read_path(
             size = stream.seek(0, 2)
             return {"size": size, **preview(Subject(name, stream, size, cursor, page, sheet, call.images))}
 
-    about = await _about(call, artifact, brief=bool(cursor)) if artifact else {}
+    about = await to_thread.run_sync(_about, call, artifact, bool(cursor)) if artifact else {}
     return {"path": name, **about, **await to_thread.run_sync(look)}
 
 
@@ -69,7 +69,7 @@ def _where_else(call: Call, path: Path) -> str:
     return did_you_mean(name, known) if known else 'Paths are relative to the project; path="." lists it.'
 
 
-async def _about(call: Call, artifact: Version, *, brief: bool) -> dict[str, Any]:
+def _about(call: Call, artifact: Version, brief: bool) -> dict[str, Any]:
     about: dict[str, Any] = {"version": artifact.version}
     if brief:
         return about
@@ -77,8 +77,9 @@ async def _about(call: Call, artifact: Version, *, brief: bool) -> dict[str, Any
         about["latest_version"] = latest
     if artifact.imported:
         about["imported"] = True
-    lineage = await to_thread.run_sync(lambda: trace(lineage_around(call.record, artifact.path), artifact))
-    return {**about, "sha256": artifact.sha256, **await hooks.state_of(call, artifact), "lineage": lineage}
+    lineage = lineage_around(call.record, artifact.path)
+    state = States(call.record, lineage).of(artifact).fields()
+    return {**about, "sha256": artifact.sha256, **state, "lineage": trace(lineage, artifact)}
 
 
 def _listing(call: Call, folder: Path) -> str:

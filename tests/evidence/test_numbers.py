@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sci_mcp.evidence.claims.facts import Holdings
 from sci_mcp.evidence.claims.report import claims_of
 from sci_mcp.record.sight import Sight
 from tests.evidence.study import RUNS
@@ -25,15 +26,17 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="module")
 def judged(study):
     """Each phrasing's claims. They are read as reports of their own, against one reading of the record."""
-    from sci_mcp.evidence.claims.facts import Holdings
     from sci_mcp.evidence.claims.labelling import read_claims
     from sci_mcp.evidence.claims.text import read_document
 
-    record = study.bench.record
-    holdings = Holdings(Sight(record, study.bench.policies.current()), {run.id: run for run in record.runs.all()})
+    holdings = holdings_of(study.bench)
     return lambda text: [
         (it.claim.text, it.trouble or it.claim.label) for it in read_claims(holdings, read_document(text), None)
     ]
+
+
+def holdings_of(bench):
+    return Holdings(Sight(bench.record, bench.policies.current()), {run.id: run for run in bench.record.runs.all()})
 
 
 def on_numbers(review):
@@ -103,7 +106,7 @@ def test_a_reports_claims_have_spans_and_bindings(study):
     content = "é **AUC** {{auc_external:.2f}};\r\nMMP1 had a logFC\r\nof *4.13*, and {{limma.csv[FOSB, t]}} is its t."
     study.call("artifact_write", path="results/spans.md", content=content)
     record = study.bench.record
-    text, claims = claims_of(Sight(record, study.bench.policies.current()), record.artifacts.get("results/spans.md"))
+    text, claims = claims_of(holdings_of(study.bench), record.artifacts.get("results/spans.md"))
     assert [text[it.start : it.end] for it in claims] == ["0.97", "4.13", "-7.7"]
     assert [(it.line, it.label, it.binding.run, it.binding.row, it.binding.column) for it in claims] == [
         (1, "computed", 2, None, None),

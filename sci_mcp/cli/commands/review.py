@@ -6,9 +6,7 @@ from typing import IO, Any
 import click
 
 from sci_mcp.cli.options import policy_option, project_option
-from sci_mcp.cli.terminal import say
-
-_COLOURS = {"pass": "green", "warn": "yellow", "fail": "red"}
+from sci_mcp.cli.terminal import VERDICT_COLOURS, say
 
 
 @click.command("review")
@@ -39,10 +37,10 @@ def command(path: str | None, draft: IO[str] | None, as_json: bool, folder: Path
 
 
 def _show(result: dict[str, Any]) -> None:
-    say(f"{result['verdict'].upper()} (round {result['round']})", bold=True, colour=_COLOURS[result["verdict"]])
+    say(f"{result['verdict'].upper()} (round {result['round']})", bold=True, colour=VERDICT_COLOURS[result["verdict"]])
     for finding in result["findings"]:
         new = ", new" if finding["id"] in result.get("new", []) else ""
-        say(f"\n{finding['level']} {finding['rule']} ({finding['id']}{new})", colour=_COLOURS[finding["level"]])
+        say(f"\n{finding['level']} {finding['rule']} ({finding['id']}{new})", colour=VERDICT_COLOURS[finding["level"]])
         say(f"  {finding['message']}")
         for place in finding["evidence"]:
             say("  at " + ", ".join(f"{name} {value}" for name, value in place.items()))

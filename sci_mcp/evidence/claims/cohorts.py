@@ -1,16 +1,14 @@
 """Which cohort a phrase names, and whether a result table could be that cohort's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
 from sci_mcp.evidence.claims.vocabulary import COHORTS, Meaning, meaning_of_label
 from sci_mcp.evidence.lineage import Lineage, Node, Reached, dataset_node, version_node
-from sci_mcp.record import Record
 from sci_mcp.record.datasets import Dataset
-from sci_mcp.record.runs import Run
 
 _SIDE_OF_ROLE = {"discovery": "training", "validation": "external"}
 
@@ -24,9 +22,8 @@ class Cohort:
 
 
 class Cohorts:
-    def __init__(self, record: Record, runs: Iterable[Run], datasets: dict[str, Dataset]) -> None:
-        self._record = record
-        self._runs = runs
+    def __init__(self, lineage: Callable[[], Lineage], datasets: dict[str, Dataset]) -> None:
+        self._lineage = lineage
         self._datasets = datasets
 
     @cached_property
@@ -65,8 +62,7 @@ class Cohorts:
 
     @cached_property
     def _made_from(self) -> dict[str, dict[Node, Reached]]:
-        lineage = Lineage(self._record, self._runs)
-        return {name: lineage.spread([dataset_node(name)]) for name in self._datasets}
+        return {name: self._lineage().spread([dataset_node(name)]) for name in self._datasets}
 
 
 def names_dataset(dataset: Dataset, text: str) -> bool:

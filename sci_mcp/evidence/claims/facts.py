@@ -17,6 +17,7 @@ from sci_mcp.evidence.claims.numbers import as_number, numbers_in
 from sci_mcp.evidence.claims.printed import printed_numbers
 from sci_mcp.evidence.claims.tables import Table, is_table, read_table
 from sci_mcp.evidence.claims.vocabulary import joined, meaning_of_label
+from sci_mcp.evidence.lineage import Lineage
 from sci_mcp.record.artifacts import Version
 from sci_mcp.record.datasets import Dataset, current_datasets
 from sci_mcp.record.runs import Run, Value
@@ -50,8 +51,12 @@ class Holdings:
         return current_datasets(self.record.entries)
 
     @cached_property
+    def lineage(self) -> Lineage:
+        return Lineage(self.record, self.runs.values())
+
+    @cached_property
     def cohorts(self) -> Cohorts:
-        return Cohorts(self.record, self.runs.values(), self.datasets)
+        return Cohorts(lambda: self.lineage, self.datasets)
 
     @cached_property
     def tables(self) -> list[tuple[Version, Table]]:

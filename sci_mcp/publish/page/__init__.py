@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from sci_mcp import __version__
 from sci_mcp.evidence.citations.entries import SourceCheck
+from sci_mcp.evidence.claims.facts import Holdings
 from sci_mcp.evidence.claims.model import Claim
 from sci_mcp.evidence.claims.report import claims_of
 from sci_mcp.evidence.plan.states import States
@@ -38,8 +39,9 @@ class Report:
 def render_page(sight: Sight, review: Reviewed) -> str:
     """Reads the disk: use a thread."""
     record, artifacts = sight.record, [*sight.artifacts.values()]
-    states, exhibits = States(record), Exhibits(record, artifacts)
-    reports = [_report(sight, it, exhibits) for it in reversed(artifacts) if _is_report(it)]
+    holdings = Holdings(sight, {run.id: run for run in record.runs.all()})
+    states, exhibits = States(record, holdings.lineage), Exhibits(record, artifacts)
+    reports = [_report(holdings, it, exhibits) for it in reversed(artifacts) if _is_report(it)]
     bindings = [claim.binding for report in reports for claim in report.claims if claim.binding]
     cited = {binding.file for binding in bindings}
     by_interest = sorted(
@@ -77,8 +79,8 @@ def _is_report(version: Version) -> bool:
     return version.path.lower().endswith((".md", ".markdown")) and version.size <= _LARGEST_REPORT
 
 
-def _report(sight: Sight, version: Version, exhibits: Exhibits) -> Report:
-    text, claims = claims_of(sight, version)
+def _report(holdings: Holdings, version: Version, exhibits: Exhibits) -> Report:
+    text, claims = claims_of(holdings, version)
     return Report(version, as_html(version.path, text, claims, exhibits.picture, set(exhibits.artifacts)), claims)
 
 
